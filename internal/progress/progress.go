@@ -1,0 +1,30 @@
+// Package progress is how long jobs tell the user what they are doing.
+package progress
+
+// Reporter receives progress from several goroutines at once. The text may come from a
+// repository, so a Reporter that prints must escape it.
+type Reporter interface {
+	// Step announces a piece of work. Call done when it has succeeded.
+	Step(name string) (done func())
+	// Note says something that the user should know, such as what was left out.
+	Note(text string)
+	// Warn says something that is shown even when the user asked for quiet.
+	Warn(text string)
+	// Detail is a line for those who asked for verbose output.
+	Detail(text string)
+}
+
+// Silent is a Reporter that drops everything.
+type Silent struct{}
+
+// Step does nothing.
+func (Silent) Step(string) func() { return func() {} }
+
+// Note does nothing.
+func (Silent) Note(string) {}
+
+// Warn does nothing.
+func (Silent) Warn(string) {}
+
+// Detail does nothing.
+func (Silent) Detail(string) {}

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Settings are the user's choices for a box, from flags, variables, a profile and config.toml.
+// None is ever read from a repository. The zero value means every default.
+type Settings struct {
+	Limits
+
+	// Runtime names an OCI runtime, such as runsc, for the containers that run untrusted code.
+	Runtime string `json:"runtime,omitempty" toml:"runtime"`
+	// TTL is how long the box lives before it may be reclaimed. Zero means for ever.
+	TTL Duration `json:"ttl,omitempty" toml:"ttl"`
+
+	Network Network  `json:"network,omitempty" toml:"network"`
+	Allow   []string `json:"allow,omitempty"   toml:"allow"`
+	Deny    []string `json:"deny,omitempty"    toml:"deny"`
+	// Registries maps a package manager (npm, go, pypi, cargo, gems, maven, conda) to the URL of
+	// the user's mirror.
+	Registries map[string]string `json:"registries,omitempty" toml:"registries"`
+
+	Builder Builder `json:"builder,omitempty" toml:"builder"`
+	// Image is used as the toolchain in place of one that a builder makes.
+	Image        string   `json:"image,omitempty"        toml:"image"`
+	Packages     []string `json:"packages,omitempty"     toml:"packages"`
+	NoDeps       bool     `json:"noDeps,omitempty"       toml:"no-deps"`
+	WritableDeps bool     `json:"writableDeps,omitempty" toml:"writable-deps"`
+
+	// Setup commands run once in the new box. Start commands run in the background at each start.
+	Setup []string `json:"setup,omitempty" toml:"setup"`
+	Start []string `json:"start,omitempty" toml:"start"`
+	// Env holds NAME=VALUE pairs for every command in the box.
+	Env []string `json:"env,omitempty" toml:"env"`
+}
+
+// Validate refuses values that no box could be made with.
+func (s Settings) Validate() error {
+	if s.TTL < 0 {
+		return fmt.Errorf("ttl must not be negative: %s", time.Duration(s.TTL))
+	}
+	if err := ValidateEnv(s.Env); err != nil {
+		return err
+	}
+	return s.validate()
+}
+
+// ValidateEnv refuses an entry that is not NAME=VALUE. A bare NAME would invite copying a secret
+// from the host's environment.
+func ValidateEnv(env []string) error {
+	for _, pair := range env {
+		if name, _, ok := strings.Cut(pair, "="); !ok || name == "" {
+			return fmt.Errorf("the variable %q is not of the form NAME=VALUE", pair)
+		}
+	}
+	return nil
+}
+
+// Builder names the way in which a toolchain is planned and installed.
+type Builder string
+
+// The builders.
+const (
+	Nixpacks Builder = "nixpacks"
+	Builtin  Builder = "builtin"
+)
+
+// UnmarshalText accepts the name of a builder, in any letter case.
+func (b *Builder) UnmarshalText(text []byte) error {
+	switch parsed := Builder(strings.ToLower(strings.TrimSpace(string(text)))); parsed {
+	case Nixpacks, Builtin:
+		*b = parsed
+		return nil
+	}
+	return fmt.Errorf("%q is not a builder: use nixpacks or builtin", text)
+}
+
+// Duration is a length of time, written as 90s, 12h or 7d.
+type Duration time.Duration
+
+// UnmarshalText reads a duration as Go writes it, or a number of days.
+func (d *Duration) UnmarshalText(text []byte) error {
+	spelled, scale := strings.ToLower(strings.TrimSpace(string(text))), time.Duration(1)
+	if days, ok := strings.CutSuffix(spelled, "d"); ok {
+		spelled, scale = days+"h", 24
+	}
+	parsed, err := time.ParseDuration(spelled)
+	if err != nil || parsed < 0 || parsed*scale/scale != parsed {
+		return fmt.Errorf("%q is not a duration such as 90s, 12h or 7d", text)
+	}
+	*d = Duration(parsed * scale)
+	return nil
+}
+
+// MarshalText writes the duration as Go does.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
