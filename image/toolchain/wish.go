@@ -1,0 +1,146 @@
+package toolchain
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/cordon/cordon/internal/fault"
+)
+
+// Dir is where the builtin builder installs.
+const Dir = "/opt/toolchain"
+
+// Tool is a language or a package manager. Ecosystems declare theirs; a repository cannot.
+type Tool struct {
+	// Name is what people and .tool-versions call it: node, python, go.
+	Name string `json:"name"`
+	// Aliases are its other names in .tool-versions and mise.toml.
+	Aliases []string `json:"-"`
+	// Conda is its package on conda-forge.
+	Conda string `json:"conda"`
+	// Env holds the NAME=VALUE pairs that this package needs, such as JAVA_HOME.
+	Env []string `json:"env,omitempty"`
+	// LTS reports whether a major version has long-term support, given the newest one released.
+	// Nil means that all have.
+	LTS func(major, newest uint64) bool `json:"-"`
+}
+
+// Version is the versions of a tool that will do. The zero value accepts any.
+type Version struct {
+	// Pin is one to three numbers. It must be honoured, though another patch may stand in.
+	Pin string `json:"pin,omitempty"`
+	// Range is a constraint in npm's syntax; commas may join its terms. A Pin overrides it.
+	Range string `json:"range,omitempty"`
+}
+
+// Wish is a project's need for a tool.
+type Wish struct {
+	Tool    Tool    `json:"tool"`
+	Version Version `json:"version,omitzero"`
+	// File is the file that decided it.
+	File string `json:"file"`
+}
+
+var pinPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[vV]?([0-9]{1,4}(?:\.[0-9]{1,4}){0,2})(?:\.[xX*]){0,2}$`)
+})
+
+const maxRangeLength = 200
+
+// Any wishes for the newest stable release.
+func (t Tool) Any(file string) Wish { return Wish{Tool: t, File: file} }
+
+// Pin wishes for a version such as 22, 3.12 or v1.23.4. Words such as lts, stable and system
+// mean Any.
+func (t Tool) Pin(version, file string) (Wish, error) {
+	version = strings.TrimSpace(version)
+	switch strings.ToLower(version) {
+	case "", "latest", "stable", "lts", "system":
+		return t.Any(file), nil
+	}
+	match := pinPattern().FindStringSubmatch(version)
+	if match == nil {
+		return Wish{}, t.unreadable(version, file)
+	}
+	return Wish{Tool: t, Version: Version{Pin: match[1]}, File: file}, nil
+}
+
+// Range wishes for the newest stable release that fits a constraint such as ">=3.9, <4".
+func (t Tool) Range(constraint, file string) (Wish, error) {
+	constraint = strings.Join(strings.Fields(constraint), " ")
+	if constraint == "" || constraint == "*" {
+		return t.Any(file), nil
+	}
+	if len(constraint) > maxRangeLength {
+		return Wish{}, t.unreadable(constraint, file)
+	}
+	if _, err := semver.NewConstraint(constraint); err != nil {
+		return Wish{}, t.unreadable(constraint, file)
+	}
+	return Wish{Tool: t, Version: Version{Range: constraint}, File: file}, nil
+}
+
+func (t Tool) unreadable(version, file string) error {
+	return fault.New(fault.DepsFailed, "%s asks for %s %.60q, which is not a version that cordon can install", file, t.Name, version).
+		WithHint("write a plain version such as 1.2.3 there, or bring your own toolchain with --image")
+}
+
+// Accepts reports whether a release honours the version. For a pin, another patch does.
+func (v Version) Accepts(release string) bool {
+	parsed, err := semver.NewVersion(release)
+	return err == nil && v.accepts(parsed)
+}
+
+func (v Version) accepts(release *semver.Version) bool {
+	constraint := v.Range
+	if v.Pin != "" {
+		numbers := strings.Split(v.Pin, ".")
+		constraint = strings.Join(numbers[:min(2, len(numbers))], ".") + ".x"
+	}
+	if constraint == "" {
+		return true
+	}
+	parsed, err := semver.NewConstraint(constraint)
+	return err == nil && parsed.Check(release)
+}
+
+func (v Version) String() string {
+	switch {
+	case v.Pin != "":
+		return v.Pin
+	case v.Range != "":
+		return v.Range
+	}
+	return "any version"
+}
+
+// Merge leaves one wish for each tool: the first pin, or else the first range. It also returns
+// the pins that lost to a different one.
+func Merge(wishes []Wish) (merged, overruled []Wish) {
+	for _, wish := range wishes {
+		i := slices.IndexFunc(merged, func(held Wish) bool { return held.Tool.Name == wish.Tool.Name })
+		switch {
+		case i < 0:
+			merged = append(merged, wish)
+		case wish.Version.strength() > merged[i].Version.strength():
+			merged[i] = wish
+		case wish.Version.Pin != "" && wish.Version.Pin != merged[i].Version.Pin:
+			overruled = append(overruled, wish)
+		}
+	}
+	return merged, overruled
+}
+
+func (v Version) strength() int {
+	switch {
+	case v.Pin != "":
+		return 2
+	case v.Range != "":
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,147 @@
+// Package tree is a read-only view of a repository, held in memory and filled on demand.
+// Every name and byte in it is hostile.
+package tree
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/text"
+)
+
+// The limits of a view.
+const (
+	// MaxFiles is the most files that a repository may have.
+	MaxFiles = 2_000_000
+	// MaxFileSize is the largest file that can be read.
+	MaxFileSize = 128 << 20
+	// MaxRead is the most that can be read from one repository.
+	MaxRead = 512 << 20
+)
+
+// File is the content of one file.
+type File struct {
+	Data       []byte
+	Executable bool
+}
+
+// Tree is a repository's files, named by clean slash-separated paths from its root, ".".
+// It is not safe for concurrent use.
+type Tree struct {
+	paths []string // sorted
+	files map[string]File
+	load  func(paths []string) ([]File, error)
+}
+
+// Of returns the tree of the given files.
+func Of(files map[string]File) *Tree {
+	return &Tree{paths: slices.Sorted(maps.Keys(files)), files: files}
+}
+
+// OfText returns the tree of the given text files.
+func OfText(texts map[string]string) *Tree {
+	files := make(map[string]File, len(texts))
+	for name, content := range texts {
+		files[name] = File{Data: []byte(content)}
+	}
+	return Of(files)
+}
+
+// Has reports whether name is a file.
+func (t *Tree) Has(name string) bool {
+	_, found := slices.BinarySearch(t.paths, name)
+	return found
+}
+
+// Existing returns the paths of those of the named files that dir holds.
+func (t *Tree) Existing(dir string, names ...string) []string {
+	var found []string
+	for _, name := range names {
+		if joined := path.Join(dir, name); t.Has(joined) {
+			found = append(found, joined)
+		}
+	}
+	return found
+}
+
+// Nearest returns the path of the file called name in dir, or else in its closest ancestor.
+func (t *Tree) Nearest(dir, name string) (string, bool) {
+	for ancestor := range Ancestors(dir) {
+		if joined := path.Join(ancestor, name); t.Has(joined) {
+			return joined, true
+		}
+	}
+	return "", false
+}
+
+// Under returns every file below dir, in order. The caller must not change the result.
+func (t *Tree) Under(dir string) []string {
+	if dir == "." {
+		return slices.Clip(t.paths)
+	}
+	first, _ := slices.BinarySearch(t.paths, dir+"/")
+	end, _ := slices.BinarySearch(t.paths, dir+string(rune('/'+1)))
+	return t.paths[first:end:end]
+}
+
+// Named returns every file, at any depth, whose base name is one of names.
+func (t *Tree) Named(names ...string) []string {
+	var found []string
+	for _, name := range t.paths {
+		if slices.Contains(names, name[strings.LastIndexByte(name, '/')+1:]) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// Load fetches several files in one round trip, so that reading each of them costs none.
+func (t *Tree) Load(names ...string) error {
+	var absent []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if !t.Has(name) {
+			return fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+		}
+		if _, held := t.files[name]; !held {
+			absent = append(absent, name)
+		}
+	}
+	if len(absent) == 0 {
+		return nil
+	}
+	loaded, err := t.load(absent)
+	for i, file := range loaded {
+		t.files[absent[i]] = file
+	}
+	return err
+}
+
+// File returns a file as it is stored. The error for an absent one wraps fs.ErrNotExist.
+func (t *Tree) File(name string) (File, error) {
+	err := t.Load(name)
+	return t.files[name], err
+}
+
+// Text returns a file as UTF-8 with no byte-order mark.
+func (t *Tree) Text(name string) ([]byte, error) {
+	file, err := t.File(name)
+	return text.Decode(file.Data), err
+}
+
+// Parse reads a file as text into value, with an unmarshal function such as encoding/json's.
+func (t *Tree) Parse(name string, unmarshal func([]byte, any) error, value any) error {
+	content, err := t.Text(name)
+	if err != nil {
+		return err
+	}
+	if err := unmarshal(content, value); err != nil {
+		return fault.New(fault.DepsFailed, "%s is malformed: %w", name, err).
+			WithHint("fix the file, or pass --no-deps to open the repository without its dependencies")
+	}
+	return nil
+}
