@@ -7,12 +7,23 @@ type Container struct {
 	Name string
 	// Image is the id of the image, never a tag, which could move after it was checked.
 	Image string
-	// Volumes names a volume for each of the role's mounts. The driver supplies VolumeTools.
+	// Volumes names a volume for each of the role's mounts. VolumeTools needs no entry.
 	Volumes map[Volume]string
 	Limits  Limits
 	// Runtime names an OCI runtime such as runsc. Empty means the engine's default.
 	Runtime string
 	Labels  map[string]string
+}
+
+// ToolsVolume holds cordon's own programs, each in a versioned folder. All users share it.
+const ToolsVolume = "cordon-tools-v1"
+
+// VolumeName is the name of the container's volume of the given kind.
+func (c Container) VolumeName(kind Volume) string {
+	if kind == VolumeTools {
+		return ToolsVolume
+	}
+	return c.Volumes[kind]
 }
 
 // Labels that cordon puts on containers, volumes and images.

@@ -2,6 +2,11 @@
 // settings. It is pure: it touches no file, engine or network.
 package policy
 
+import (
+	"fmt"
+	"slices"
+)
+
 // Role is the job of a container. It fixes the container's Cage; the zero Role has none.
 type Role string
 
@@ -54,6 +59,8 @@ const (
 const (
 	UserName = "cordon"
 	UID      = 1000
+	// Hostname is every container's own name.
+	Hostname = "cordon"
 )
 
 // Dir is where volumes of this kind are mounted.
@@ -121,3 +128,19 @@ func (r Role) Cage() (Cage, bool) {
 	}
 	return Cage{}, false
 }
+
+// Has reports whether the cage mounts a volume of the given kind.
+func (c Cage) Has(kind Volume) bool {
+	return slices.ContainsFunc(c.Mounts, func(m Mount) bool { return m.Volume == kind })
+}
+
+// Scratch lists the folders that are held in memory and vanish when the container stops.
+func (c Cage) Scratch() []string {
+	if c.Has(VolumeHome) {
+		return []string{TempDir, RunDir}
+	}
+	return []string{TempDir, RunDir, HomeDir}
+}
+
+// User is the cage's account as the engine spells it.
+func (c Cage) User() string { return fmt.Sprintf("%d:%[1]d", c.UID) }

@@ -1,0 +1,66 @@
+package driver
+
+import (
+	"encoding/binary"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/pkg/stdcopy"
+)
+
+const (
+	stdioHeaderSize = 8
+	maxComplaint    = 2 << 10
+)
+
+// Stdio writes to a container's stdin and reads its stdout. It takes the engine's framing off as
+// it is read: stdcopy.StdCopy would need a pipe, and so a copy and a hand-over, for every frame.
+type Stdio struct {
+	attached types.HijackedResponse
+	// unread counts the bytes left in the current frame of stdout.
+	unread int
+
+	mu        sync.Mutex
+	complaint []byte
+}
+
+func (s *Stdio) Read(p []byte) (int, error) {
+	for s.unread == 0 {
+		var header [stdioHeaderSize]byte
+		if _, err := io.ReadFull(s.attached.Reader, header[:]); err != nil {
+			return 0, err
+		}
+		size := int(binary.BigEndian.Uint32(header[4:]))
+		if stdcopy.StdType(header[0]) == stdcopy.Stdout {
+			s.unread = size
+		} else if _, err := io.CopyN(complaintWriter{s}, s.attached.Reader, int64(size)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := s.attached.Reader.Read(p[:min(len(p), s.unread)])
+	s.unread -= n
+	return n, err
+}
+
+func (s *Stdio) Write(p []byte) (int, error) { return s.attached.Conn.Write(p) }
+
+// Close detaches, which closes the container's stdin.
+func (s *Stdio) Close() error { return s.attached.Conn.Close() }
+
+// Complaint is the start of what the container wrote to stderr.
+func (s *Stdio) Complaint() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.TrimSpace(string(s.complaint))
+}
+
+type complaintWriter struct{ *Stdio }
+
+func (w complaintWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.complaint = append(w.complaint, p[:min(len(p), maxComplaint-len(w.complaint))]...)
+	return len(p), nil
+}

@@ -1,0 +1,84 @@
+package gates
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/policy"
+)
+
+func (s subject) namespaces() Verdict {
+	for _, kind := range slices.Sorted(maps.Keys(s.facts.Namespaces)) {
+		if mode := s.facts.Namespaces[kind]; mode != "" && mode != "private" {
+			return refuse("the %s namespace is %s", kind, mode)
+		}
+	}
+	return pass("none is shared")
+}
+
+func (s subject) devices() Verdict {
+	if len(s.facts.Devices) > 0 {
+		return refuse("the container is given %s", strings.Join(s.facts.Devices, ", "))
+	}
+	return pass("none")
+}
+
+func (s subject) network() Verdict {
+	if s.facts.NetworkMode != "none" {
+		return refuse("the network mode is %q", s.facts.NetworkMode)
+	}
+	for _, joined := range s.facts.Networks {
+		if joined != "none" {
+			return refuse("the container is on the network %s", joined)
+		}
+	}
+	return pass("loopback only")
+}
+
+func (s subject) ports() Verdict {
+	if len(s.facts.PublishedPorts) > 0 {
+		return refuse("the container publishes %s", strings.Join(s.facts.PublishedPorts, ", "))
+	}
+	return pass("none is published")
+}
+
+// limits also catches an engine that dropped a limit with no more than a warning.
+func (s subject) limits() Verdict {
+	facts, want := s.facts, s.want.Limits
+	switch {
+	case facts.Memory <= 0 || facts.Memory > want.Memory:
+		return refuse("memory is not limited to %s", want.Memory)
+	case facts.CPUs <= 0 || math.Round(facts.CPUs*100) > math.Round(want.CPUs*100):
+		return refuse("CPUs are not limited to %g", want.CPUs)
+	case facts.Pids <= 0 || facts.Pids > want.Pids:
+		return refuse("processes are not limited to %d", want.Pids)
+	}
+	return pass("%s of memory, %g CPUs, %d processes", facts.Memory, facts.CPUs, facts.Pids)
+}
+
+func (s subject) image() Verdict {
+	if s.facts.Image == "" || s.facts.Image != s.want.Image {
+		return refuse("the image is %s, not %s", s.facts.Image, s.want.Image)
+	}
+	if len(s.facts.Entrypoint) != 1 || !strings.HasPrefix(s.facts.Entrypoint[0], policy.ToolsDir+"/") {
+		return refuse("the first process is %q, not cordon's guest", s.facts.Entrypoint)
+	}
+	return pass("%s", s.facts.Image)
+}
+
+func (s subject) runtime() Verdict {
+	if s.want.Runtime != "" && s.facts.Runtime != s.want.Runtime {
+		return refuse("the runtime is %q, not %s", s.facts.Runtime, s.want.Runtime)
+	}
+	return pass("%s", s.facts.Runtime)
+}
+
+// logs keeps the link, which carries files and a clone's credential, out of the engine's log.
+func (s subject) logs() Verdict {
+	if s.facts.LogDriver != "none" {
+		return refuse("the log driver %q would record the container's traffic", s.facts.LogDriver)
+	}
+	return pass("the engine records no output")
+}

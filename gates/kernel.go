@@ -1,0 +1,43 @@
+package gates
+
+import (
+	"math/bits"
+	"strings"
+
+	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/policy"
+)
+
+// JudgeKernel checks that what the kernel shows inside a container agrees with its role.
+func JudgeKernel(seen inspect.Kernel, want policy.Container) Verdict {
+	return judgeKernel(seen, want).named("kernel")
+}
+
+func judgeKernel(seen inspect.Kernel, want policy.Container) Verdict {
+	cage, known := want.Role.Cage()
+	// gVisor filters system calls and applies limits outside the kernel that it shows.
+	gVisor := strings.Contains(want.Runtime, "runsc")
+	switch {
+	case !known:
+		return refuse("%q is not a role", want.Role)
+	case seen.PID != 1:
+		return refuse("the guest is process %d, not 1", seen.PID)
+	case seen.UID != cage.UID:
+		return refuse("the guest runs as uid %d", seen.UID)
+	case bits.OnesCount64(seen.Capabilities) > len(cage.Capabilities):
+		return refuse("the guest has the capabilities %#x", seen.Capabilities)
+	case !seen.NoNewPrivs:
+		return refuse("no-new-privileges is not in force")
+	case !seen.Seccomp && !gVisor:
+		return refuse("no seccomp filter is in force")
+	case !seen.ReadOnlyRoot && !cage.WritableRoot:
+		return refuse("the root file system is writable")
+	case len(seen.Interfaces) > 0:
+		return refuse("the network interfaces %s are up", strings.Join(seen.Interfaces, ", "))
+	case !gVisor && (seen.Memory < 0 || seen.Memory > want.Limits.Memory):
+		return refuse("the memory limit is not in force")
+	case !gVisor && (seen.Pids < 0 || seen.Pids > want.Limits.Pids):
+		return refuse("the process limit is not in force")
+	}
+	return pass("the view from inside agrees")
+}
