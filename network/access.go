@@ -1,0 +1,110 @@
+package network
+
+import (
+	"slices"
+
+	"github.com/cordon/cordon/policy"
+)
+
+// Access is what one container may reach. The zero Access denies everything.
+type Access struct {
+	Network policy.Network `json:"network"`
+	Phase   policy.Phase   `json:"phase"`
+
+	// GitHosts and Mirrors were named by the user, so they may be private or on the host's loopback.
+	GitHosts []Endpoint `json:"gitHosts,omitempty"`
+	Mirrors  []Endpoint `json:"mirrors,omitempty"`
+	// Registries are what a clean toolchain reports.
+	Registries []Endpoint `json:"registries,omitempty"`
+	// FollowLinks lets the clone reach public hosts that the repository names: submodules and LFS storage.
+	FollowLinks bool `json:"followLinks,omitempty"`
+
+	Allow []Rule `json:"allow,omitempty"`
+	Deny  []Rule `json:"deny,omitempty"`
+}
+
+// trust is how far from the public internet a host's addresses may lie.
+type trust int
+
+const (
+	trustPublic trust = iota
+	// trustNamed adds the documentation and benchmarking ranges, where proxies and VPNs put names.
+	trustNamed
+	trustPrivate
+)
+
+// Grant is one rule in force, and why it is.
+type Grant struct {
+	Rule   Rule   `json:"rule"`
+	Origin string `json:"origin"`
+
+	trust trust
+}
+
+// OriginRule is the Origin of a Grant that is one of the user's own rules.
+const OriginRule = "rule"
+
+// Grants lists all that is allowed in this phase. Nothing else lets a connection out.
+func (a Access) Grants() []Grant {
+	anyPublic := []Grant{{Rule: Rule{kind: ruleAnyHost}, Origin: "any public host"}}
+	cut, allowlist := a.Network == policy.CloneThenCut, a.Network == policy.Allowlist
+	switch {
+	case a.Phase == policy.PhaseClone && a.FollowLinks:
+		return slices.Concat(grantEach(a.GitHosts, "the git host", trustPrivate), anyPublic)
+	case a.Phase == policy.PhaseClone:
+		return grantEach(a.GitHosts, "the git host", trustPrivate)
+	case a.Phase == policy.PhaseToolchain:
+		return a.registries(trustPrivate)
+	case a.Phase == policy.PhaseFetch && cut:
+		return slices.Concat(a.registries(trustPrivate), a.expand(a.Allow), anyPublic)
+	case a.Phase == policy.PhaseFetch:
+		return slices.Concat(a.registries(trustPrivate), a.expand(a.Allow))
+	case a.Phase == policy.PhaseScripts && cut:
+		return slices.Concat(a.expand(a.Allow), a.registries(trustNamed), anyPublic)
+	case (a.Phase == policy.PhaseScripts || a.Phase == policy.PhaseRun) && allowlist:
+		return a.expand(a.Allow)
+	}
+	return nil
+}
+
+// Denials lists all that is denied whatever the Grants say.
+func (a Access) Denials() []Grant { return a.expand(a.Deny) }
+
+func (a Access) registries(mirrors trust) []Grant {
+	return slices.Concat(grantEach(a.Mirrors, "a mirror", mirrors), grantEach(a.Registries, "a registry", trustNamed))
+}
+
+func (a Access) expand(rules []Rule) []Grant {
+	var grants []Grant
+	for _, rule := range rules {
+		switch {
+		case rule.kind == ruleRegistries:
+			for _, grant := range a.registries(trustPrivate) {
+				grant.Origin = registriesRule
+				grants = append(grants, grant)
+			}
+		case rule.kind == ruleName && rule.name == HostAlias:
+			grants = append(grants, Grant{Rule: rule, Origin: OriginRule, trust: trustPrivate})
+		default:
+			grants = append(grants, Grant{Rule: rule, Origin: OriginRule, trust: trustNamed})
+		}
+	}
+	return grants
+}
+
+func grantEach(endpoints []Endpoint, origin string, level trust) []Grant {
+	var grants []Grant
+	for _, to := range endpoints {
+		if host, err := normalize(to.Host); err == nil && to.Port != 0 {
+			grants = append(grants, Grant{Rule: exactly(Endpoint{Host: host, Port: to.Port}), Origin: origin, trust: level})
+		}
+	}
+	return grants
+}
+
+func (g Grant) reason() string {
+	if g.Origin == OriginRule {
+		return "rule " + g.Rule.String()
+	}
+	return g.Origin
+}

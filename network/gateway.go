@@ -1,0 +1,192 @@
+package network
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// MaxTunnels is how many connections one container may have open or opening.
+	MaxTunnels = 512
+
+	dialTimeout = 30 * time.Second
+	// keptRefusals is plenty for a hint. The log has them all.
+	keptRefusals = 32
+)
+
+// Gateway lets one container's connections out, or refuses them. It is safe for concurrent use.
+type Gateway struct {
+	// Outside may be replaced before first use.
+	Outside Outside
+
+	log   *Log
+	slots chan struct{}
+
+	mu       sync.Mutex
+	judge    judge
+	tunnels  map[*Tunnel]struct{}
+	refusals []Event
+}
+
+// RefusedError is a connection that the policy does not allow, as opposed to one that failed.
+type RefusedError struct {
+	To      Endpoint
+	Verdict Verdict
+}
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("%s was refused: %s", printable(e.To.String()), e.Verdict.Reason)
+}
+
+// NewGateway returns a gateway that grants access, and records to log unless that is nil.
+func NewGateway(access Access, log *Log) *Gateway {
+	return &Gateway{
+		Outside: realOutside(),
+		log:     log,
+		slots:   make(chan struct{}, MaxTunnels),
+		judge:   access.judge(),
+		tunnels: map[*Tunnel]struct{}{},
+	}
+}
+
+func (g *Gateway) current() judge {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.judge
+}
+
+// Access returns what the gateway grants now.
+func (g *Gateway) Access() Access { return g.current().access }
+
+// Lookup judges and records a DNS question, and never resolves it. The ports are those to listen
+// on for the name. They include 80 and 443, so that a refusal there is recorded too.
+func (g *Gateway) Lookup(name string) (ports []uint16, allowed bool) {
+	judge := g.current()
+	host, ports, verdict := judge.name(name)
+	g.record(newEvent(judge, KindDNS, Endpoint{Host: host}, verdict))
+	return ports, verdict.Allowed
+}
+
+// Loopbacks lists the granted endpoints that are spelled as localhost or 127.x. No lookup announces
+// them, so the guest listens on those very addresses.
+func (g *Gateway) Loopbacks() []Endpoint {
+	judge := g.current()
+	var found []Endpoint
+	for _, to := range slices.Concat(judge.access.GitHosts, judge.access.Mirrors) {
+		to, verdict := judge.endpoint(to)
+		if verdict.Allowed && onLoopback(to.Host) && to.Host != "::1" && !slices.Contains(found, to) {
+			found = append(found, to)
+		}
+	}
+	return found
+}
+
+// Connect judges an endpoint, resolves it, checks the address and dials that address. A refusal is
+// a *RefusedError. The caller must Relay or Close the tunnel.
+func (g *Gateway) Connect(ctx context.Context, to Endpoint) (*Tunnel, error) {
+	judge := g.current()
+	to, verdict := judge.endpoint(to)
+	if !verdict.Allowed {
+		return nil, g.refuse(to, verdict)
+	}
+	select {
+	case g.slots <- struct{}{}:
+	default:
+		return nil, g.refuse(to, Verdict{Reason: fmt.Sprintf("%d connections are open already", MaxTunnels)})
+	}
+	tunnel := &Tunnel{gateway: g, to: to, opened: newEvent(judge, KindConnect, to, verdict)}
+	refusal, err := tunnel.dial(ctx, judge, verdict)
+	if err != nil {
+		<-g.slots
+		tunnel.opened.Failure = printable(err.Error())
+		g.record(tunnel.opened)
+		return nil, fmt.Errorf("cannot reach %s: %w", to, err)
+	}
+	if !refusal.Allowed {
+		<-g.slots
+		return nil, g.refuse(to, refusal)
+	}
+	if verdict := g.admit(tunnel); !verdict.Allowed {
+		return nil, tunnel.refuse(verdict)
+	}
+	g.record(tunnel.opened)
+	return tunnel, nil
+}
+
+// admit judges the tunnel once more as it joins the open ones, in case the rules changed during the dial.
+func (g *Gateway) admit(tunnel *Tunnel) Verdict {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.tunnels[tunnel] = struct{}{}
+	return tunnel.verdictOf(g.judge)
+}
+
+func (g *Gateway) release(tunnel *Tunnel) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.tunnels, tunnel)
+	<-g.slots
+}
+
+// Update replaces what is granted, and closes the connections that are no longer allowed.
+func (g *Gateway) Update(access Access) {
+	judge, denied := access.judge(), map[*Tunnel]Verdict{}
+	g.mu.Lock()
+	g.judge = judge
+	for tunnel := range g.tunnels {
+		if verdict := tunnel.verdictOf(judge); !verdict.Allowed {
+			denied[tunnel] = verdict
+		}
+	}
+	g.mu.Unlock()
+	for tunnel, verdict := range denied {
+		_ = tunnel.refuse(Verdict{Reason: "closed: " + verdict.Reason})
+	}
+}
+
+// Refused lists the latest requests that this gateway refused, or could not carry out, at or after
+// the given time. Explain turns them into a hint.
+func (g *Gateway) Refused(since time.Time) []Event {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(g.refusals), func(event Event) bool { return event.Last.Before(since) })
+}
+
+func (g *Gateway) refuse(to Endpoint, verdict Verdict) error {
+	g.record(newEvent(g.current(), KindConnect, to, verdict))
+	return &RefusedError{To: to, Verdict: verdict}
+}
+
+func (g *Gateway) record(event Event) {
+	if !event.Allowed || event.Failure != "" {
+		g.mu.Lock()
+		g.refusals = slices.DeleteFunc(g.refusals, func(old Event) bool { return old.Request == event.Request })
+		g.refusals = append(g.refusals[max(0, len(g.refusals)+1-keptRefusals):], event)
+		g.mu.Unlock()
+	}
+	if g.log != nil {
+		g.log.Record(event)
+	}
+}
+
+// checked keeps the addresses that the judge allows. If none is left, the verdict says why.
+func checked(judge judge, named Verdict, addresses []netip.Addr, port uint16, subnets []netip.Prefix) ([]netip.AddrPort, Verdict) {
+	var allowed []netip.AddrPort
+	var refusal Verdict
+	for _, address := range slices.Backward(addresses) {
+		to := netip.AddrPortFrom(address.Unmap(), port)
+		if verdict := judge.address(named, to, subnets); verdict.Allowed {
+			allowed = slices.Insert(allowed, 0, to)
+		} else {
+			refusal = verdict
+		}
+	}
+	if len(allowed) == 0 {
+		return nil, refusal
+	}
+	return allowed, named
+}

@@ -1,0 +1,158 @@
+package network
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/time/rate"
+)
+
+const (
+	logVersion = 1
+
+	// Events are written at once up to this rate. Beyond it they are added up, and written each flushEvery.
+	linesPerSecond = 100
+	lineBurst      = 2000
+	flushEvery     = 500 * time.Millisecond
+	maxPending     = 128
+
+	// A log that outgrows maxLogSize has its repeats added up. If too many different requests remain,
+	// it keeps the first and the last, so that a flood cannot push out what came before it.
+	maxLogSize    = 4 << 20
+	keptAtEachEnd = 1000
+)
+
+// line is one line of the log file.
+type line struct {
+	Version int `json:"v"`
+	// Compacted lines sum up earlier ones, which a follower has seen already.
+	Compacted bool `json:"compacted,omitempty"`
+	Event
+}
+
+// Log is the record of a box's requests: a file of JSON lines on the host. Several processes may
+// write it at once.
+type Log struct {
+	path string
+
+	mu      sync.Mutex
+	limiter *rate.Limiter
+	pending tally
+	timer   *time.Timer
+	err     error
+}
+
+// OpenLog opens the log at path, and creates it if need be.
+func OpenLog(path string) (*Log, error) {
+	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	if err == nil {
+		_, err = appendFile(path, nil)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the network log: %w", err)
+	}
+	return &Log{path: path, limiter: rate.NewLimiter(linesPerSecond, lineBurst)}, nil
+}
+
+// Record adds an event. Close reports any failure to write it.
+func (l *Log) Record(event Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, repeat := l.pending.index[event.Request]; !repeat && len(l.pending.events) >= maxPending {
+		// Refusals cost a flood nothing, so they leave room for the requests that got out.
+		if !event.Allowed || len(l.pending.events) >= 2*maxPending {
+			event = event.anonymous()
+		}
+	}
+	l.pending.add(event)
+	switch {
+	case l.timer != nil:
+	case l.limiter.Allow():
+		l.flush()
+	default:
+		l.timer = time.AfterFunc(flushEvery, func() { _ = l.Close() })
+	}
+}
+
+// Close writes what is pending, and returns the first failure to write. A Log holds no file open,
+// so a connection that ends later is still recorded.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timer != nil {
+		l.timer.Stop()
+		l.timer = nil
+		l.flush()
+	}
+	return l.err
+}
+
+func (l *Log) flush() {
+	if err := l.write(l.pending.events); err != nil && l.err == nil {
+		l.err = fmt.Errorf("writing the network log: %w", err)
+	}
+	l.pending = tally{}
+}
+
+func (l *Log) write(events []Event) error {
+	lock := flock.New(l.path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return err
+	}
+	size, err := appendFile(l.path, encode(events, false))
+	if err == nil && size > maxLogSize {
+		err = l.compact()
+	}
+	return errors.Join(err, lock.Unlock())
+}
+
+func (l *Log) compact() error {
+	events, err := ReadLog(l.path)
+	if err != nil {
+		return err
+	}
+	var kept tally
+	for i, event := range events {
+		if i >= keptAtEachEnd && i < len(events)-keptAtEachEnd {
+			event = event.anonymous()
+		}
+		kept.add(event)
+	}
+	if err := os.WriteFile(l.path+".new", encode(kept.events, true), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(l.path+".new", l.path)
+}
+
+func encode(events []Event, compacted bool) []byte {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for _, event := range events {
+		_ = encoder.Encode(line{Version: logVersion, Compacted: compacted, Event: event}) // Plain fields cannot fail.
+	}
+	return lines.Bytes()
+}
+
+func appendFile(path string, lines []byte) (size int64, err error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := file.Write(lines); err != nil {
+		return 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}

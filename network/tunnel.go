@@ -1,0 +1,174 @@
+package network
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Duplex is a connection whose sending half can end on its own.
+type Duplex interface {
+	io.ReadWriteCloser
+	CloseWrite() error
+}
+
+// Tunnel is an allowed, open connection to the outside.
+type Tunnel struct {
+	gateway *Gateway
+	to      Endpoint
+	opened  Event
+
+	upstream upstream
+	// address is what was checked and dialed. It is the zero value when a proxy resolved the name.
+	address netip.AddrPort
+	subnets []netip.Prefix
+
+	up, down atomic.Int64
+
+	mu     sync.Mutex
+	client Duplex
+	closed bool
+}
+
+const bufferSize = 32 << 10
+
+var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+// dial opens the connection unless the verdict that it returns is a refusal.
+func (t *Tunnel) dial(ctx context.Context, judge judge, named Verdict) (Verdict, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	outside, target := t.gateway.Outside, t.to
+	via, err := outside.Proxy(t.to)
+	if err != nil {
+		return named, errors.New("the proxy variables are malformed")
+	}
+	_, notAddress := netip.ParseAddr(t.to.Host)
+	if leftToProxy := via != nil && notAddress != nil && named.trust >= trustNamed && !judge.deniesRanges(); !leftToProxy {
+		addresses, err := outside.addresses(ctx, t.to.Host)
+		if err != nil {
+			return named, err
+		}
+		if t.subnets, err = outside.Subnets(); err != nil {
+			return named, fmt.Errorf("listing this machine's networks: %w", err)
+		}
+		allowed, verdict := checked(judge, named, addresses, t.to.Port, t.subnets)
+		if !verdict.Allowed {
+			return verdict, nil
+		}
+		if via == nil {
+			t.upstream.Conn, t.address, err = outside.dialFirst(ctx, allowed)
+			return named, err
+		}
+		t.address, target.Host = allowed[0], allowed[0].Addr().String()
+	}
+	if t.upstream, err = outside.dialProxy(ctx, via, target); err != nil {
+		return named, fmt.Errorf("the proxy %s: %w", via.Host, err)
+	}
+	return named, nil
+}
+
+func (t *Tunnel) verdictOf(judge judge) Verdict {
+	_, verdict := judge.endpoint(t.to)
+	switch {
+	case !verdict.Allowed:
+		return verdict
+	case t.address.IsValid():
+		return judge.address(verdict, t.address, t.subnets)
+	case judge.deniesRanges():
+		return Verdict{Reason: "a range is denied, and only the proxy knows this connection's address"}
+	}
+	return verdict
+}
+
+// Relay carries bytes both ways until both sides have ended, then closes the tunnel and the client.
+// It ends the connection if the client names another host in TLS or HTTP.
+func (t *Tunnel) Relay(client Duplex) {
+	t.mu.Lock()
+	closed := t.closed
+	t.client = client
+	t.mu.Unlock()
+	if closed {
+		_ = client.Close()
+		return
+	}
+	defer t.Close()
+
+	var receiving sync.WaitGroup
+	defer receiving.Wait()
+	receiving.Go(func() {
+		if pour(counter{client, &t.down}, t.upstream) != nil || client.CloseWrite() != nil {
+			t.Close()
+		}
+	})
+	screen := screen{to: t.to, from: bufio.NewReader(client), out: counter{t.upstream, &t.up}, forward: t.upstream.forward}
+	err := screen.pass()
+	if mismatch, ok := errors.AsType[mismatchError](err); ok {
+		_ = t.refuse(Verdict{Reason: printable(mismatch.Error())})
+	} else if _, unsent := errors.AsType[sendError](err); unsent {
+		return // The server stopped listening, but its answer may still be on the way.
+	} else if half, ok := t.upstream.Conn.(interface{ CloseWrite() error }); err != nil || ok && half.CloseWrite() != nil {
+		t.Close()
+	}
+}
+
+// Close ends the connection and records how much it carried. It may be called more than once.
+func (t *Tunnel) Close() {
+	t.mu.Lock()
+	closed, client := t.closed, t.client
+	t.closed = true
+	t.mu.Unlock()
+	if closed {
+		return
+	}
+	_ = t.upstream.Close()
+	t.gateway.release(t)
+	t.recordTraffic()
+	if client != nil {
+		_ = client.Close()
+	}
+}
+
+func (t *Tunnel) recordTraffic() {
+	traffic := Event{Request: t.opened.Request, Time: t.opened.Time, Last: time.Now(), BytesUp: t.up.Swap(0), BytesDown: t.down.Swap(0)}
+	if traffic.BytesUp+traffic.BytesDown > 0 {
+		t.gateway.record(traffic)
+	}
+}
+
+// refuse records the refusal before the client can notice it, so that a hint finds it.
+func (t *Tunnel) refuse(verdict Verdict) error {
+	defer t.Close()
+	return t.gateway.refuse(t.to, verdict)
+}
+
+// pour copies through a pooled buffer. The wrapper hides WriteTo, which would allocate its own.
+func pour(to io.Writer, from io.Reader) error {
+	buffer, _ := buffers.Get().(*[bufferSize]byte)
+	defer buffers.Put(buffer)
+	_, err := io.CopyBuffer(to, struct{ io.Reader }{from}, buffer[:])
+	return err
+}
+
+type counter struct {
+	to    io.Writer
+	total *atomic.Int64
+}
+
+func (c counter) Write(p []byte) (int, error) {
+	n, err := c.to.Write(p)
+	c.total.Add(int64(n))
+	if err != nil {
+		return n, sendError{err}
+	}
+	return n, nil
+}
+
+// sendError tells a failed write from a failed read.
+type sendError struct{ error }
