@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"syscall"
+
+	"github.com/cordon/cordon/internal/fault"
 )
 
 // Runner runs commands in a container: a box, or the container of one phase.
@@ -53,6 +55,22 @@ type Stdio struct {
 type Exit struct {
 	// Code is as a shell gives it: 128+N for signal N, 126 or 127 when the program cannot run.
 	Code int
+	// Limit names a limit that the container hit while a failed command ran.
+	Limit Limit
+}
+
+// Limit is the name of a limit, and of the flag that raises it.
+type Limit string
+
+// The limits that the kernel reports.
+const (
+	LimitMemory Limit = "memory"
+	LimitPids   Limit = "pids"
+)
+
+// Advice says that the limit was hit, and how to raise it.
+func (l Limit) Advice() string {
+	return fmt.Sprintf("the container reached its %s limit; create the box with a higher --%[1]s", l)
 }
 
 // ExitError is a failed command, with the end of what it wrote to stderr.
@@ -69,12 +87,16 @@ func (e *ExitError) Error() string {
 	return fmt.Sprintf("%s exited with %d: %s", e.Program, e.Code, e.Stderr)
 }
 
-// Run runs a command that should succeed. If it does not, the error is an *ExitError.
+// Run runs a command that should succeed. If it does not, the error holds an *ExitError.
 func Run(ctx context.Context, runner Runner, cmd Command, stdin io.Reader, stdout io.Writer) error {
 	var stderr Tail
 	exit, err := runner.Exec(ctx, cmd, Stdio{Stdin: stdin, Stdout: stdout, Stderr: &stderr})
-	if err == nil && exit.Code != 0 {
-		return &ExitError{Program: cmd.Args[0], Code: exit.Code, Stderr: stderr.String()}
+	if err != nil || exit.Code == 0 {
+		return err
+	}
+	err = &ExitError{Program: cmd.Args[0], Code: exit.Code, Stderr: stderr.String()}
+	if exit.Limit != "" {
+		return fault.New(fault.Limit, "%w", err).WithHint("%s", exit.Limit.Advice())
 	}
 	return err
 }
