@@ -1,15 +1,37 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PREFIX  ?= $(HOME)/.local
 BINARY  := bin/cordon
-GOARCH  := $(shell go env GOARCH)
+ROWS    := .
 
-GO_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false
-TESTBED  := bed=$$(scripts/testbed up) && eval "$$bed" &&
+# One set of flags for every build, test and check, so that they share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS     := $(GOFLAGS) -trimpath -buildvcs=false
 
-.PHONY: build install run test lint
+GO_BUILD_CORDON := go build -tags prebuiltguest -ldflags '-s -w -X main.version=$(VERSION)'
+IN_TESTBED      := bed=$$(scripts/testbed up) && eval "$$bed" &&
 
-build: guest-$(GOARCH) ## Write bin/cordon
-	$(GO_BUILD) -tags prebuiltguest -ldflags '-s -w -X main.version=$(VERSION)' -o $(BINARY) ./cmd/cordon
+.PHONY: build install run test test-engines bench lint
+
+build: guest-$(shell go env GOARCH)
+	$(GO_BUILD_CORDON) -o '$(BINARY)' ./cmd/cordon
 
 guest-%:
-	GOOS=linux GOARCH=$* $(GO_BUILD) -ldflags '-s -w' -o internal/guestbin/prebuilt/$@ ./cmd/cordon-guest
+	GOOS=linux GOARCH=$* go build -ldflags '-s -w' -o internal/guestbin/prebuilt/$@ ./cmd/cordon-guest
+
+install: build
+	install -d '$(DESTDIR)$(PREFIX)/bin'
+	install '$(BINARY)' '$(DESTDIR)$(PREFIX)/bin/cordon'
+
+# Opens REPO, by default examples/countdown, in a throwaway box and runs CMD, by default its tests.
+run:
+	@$(IN_TESTBED) scripts/run
+
+test:
+	$(IN_TESTBED) go test -timeout 30m ./...
+
+# ROWS is a regular expression for the benchmarks' names.
+bench:
+	$(IN_TESTBED) go test ./bench -run '^$$' -bench '$(ROWS)' -benchtime 1x -timeout 2h
+
+lint:
+	scripts/lint

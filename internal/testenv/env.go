@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/cordon/cordon/internal/testenv/githttp"
 )
 
 // inherited are the only variables of the developer's that a test sees.
@@ -64,7 +66,7 @@ func newEnv(t testing.TB, dockerHost string) *Env {
 		"PATH=" + filepath.Dir(Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + env.Home, "CORDON_HOME=" + env.CordonHome, "TMPDIR=" + temp,
 		"DOCKER_HOST=" + dockerHost, "CORDON_BUILDER=builtin", "LANG=C.UTF-8",
-	}, gitVars...)
+	}, githttp.GitVars...)
 	for _, name := range inherited {
 		if value := os.Getenv(name); value != "" {
 			env.vars = append(env.vars, name+"="+value)

@@ -10,13 +10,6 @@ import (
 	"github.com/cordon/cordon/internal/testenv/githttp"
 )
 
-// gitVars give the host's git an author, and keep it from the machine's settings and from asking.
-var gitVars = []string{
-	"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
-	"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
-	"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
-}
-
 // Repo is a git working tree on the host, on the branch main.
 type Repo struct {
 	Dir string
@@ -59,7 +52,7 @@ func (r *Repo) Git(t testing.TB, args ...string) string {
 	t.Helper()
 	cmd := command(t, "git", args...)
 	cmd.Dir = r.Dir
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, gitVars...)
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH")}, githttp.GitVars...)
 	return strings.TrimSpace(run(t, cmd).Want(t, 0).Stdout)
 }
 

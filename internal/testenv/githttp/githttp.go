@@ -7,6 +7,13 @@ import (
 	"os/exec"
 )
 
+// GitVars give the host's git an author, and keep it from the machine's settings and from asking.
+var GitVars = []string{
+	"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0",
+	"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
+	"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
+}
+
 // Handler serves every repository under root, bare or not, for reading. Like the forges, it
 // serves partial clones and any commit by its id.
 func Handler(root string) (http.Handler, error) {
