@@ -1,0 +1,50 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+const httpsPort = 443
+
+// helperTimeout leaves time to unlock a keychain, yet ends a helper that waits for ever.
+const helperTimeout = 30 * time.Second
+
+// credential is a user name and password for HTTP. It never leaves the host but for its own server.
+type credential struct {
+	username, password string
+}
+
+// askHelper asks the user's git credential helper, and never the user. It does not tell the helper
+// how the credential fared, so nothing is stored or erased.
+func askHelper(ctx context.Context, r remote, username string) (credential, bool) {
+	ctx, cancel := context.WithTimeout(ctx, helperTimeout)
+	defer cancel()
+	question := fmt.Sprintf("protocol=%s\nhost=%s\npath=%s\n", r.scheme, r.host(), strings.TrimPrefix(r.path, "/"))
+	if username != "" {
+		question += "username=" + username + "\n"
+	}
+	fill := exec.CommandContext(ctx, "git", "credential", "fill")
+	fill.Stdin = strings.NewReader(question + "\n")
+	fill.WaitDelay = time.Second
+	// Outside any repository, whose config could name a helper of its own.
+	fill.Dir = "/"
+	fill.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_DIR=") })
+	fill.Env = append(fill.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never")
+	answer, _ := fill.Output() // With no git, no helper or no entry, there is no password below.
+	var found credential
+	for line := range strings.Lines(string(answer)) {
+		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "="); key {
+		case "username":
+			found.username = value
+		case "password":
+			found.password = value
+		}
+	}
+	return found, found.password != ""
+}
