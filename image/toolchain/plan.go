@@ -77,6 +77,8 @@ type Phase struct {
 type CondaPackage struct {
 	Tool
 	Version Version `json:"version,omitzero"`
+	// Releases takes the place of Version once the plan is resolved.
+	Releases []string `json:"releases,omitempty"`
 }
 
 // Empty reports whether the plan installs nothing, so that the base image will do.

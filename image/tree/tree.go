@@ -35,7 +35,7 @@ type File struct {
 type Tree struct {
 	paths []string // sorted
 	files map[string]File
-	load  func(paths []string) ([]File, error)
+	load  func(paths []string) (map[string]File, error)
 }
 
 // Of returns the tree of the given files.
@@ -115,9 +115,7 @@ func (t *Tree) Load(names ...string) error {
 		return nil
 	}
 	loaded, err := t.load(absent)
-	for i, file := range loaded {
-		t.files[absent[i]] = file
-	}
+	maps.Copy(t.files, loaded)
 	return err
 }
 
