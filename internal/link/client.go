@@ -63,7 +63,7 @@ func request[T any](ctx context.Context, c Client, asked Request) (Conn, T, erro
 }
 
 type listener struct {
-	ctx           context.Context //nolint:containedctx // net.Listener's Accept takes none
+	ctx           context.Context
 	client        Client
 	announcements Conn
 	bound         Address

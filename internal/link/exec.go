@@ -23,7 +23,7 @@ func (c Client) Exec(ctx context.Context, cmd Command, stdio Stdio) (Exit, error
 	if err != nil {
 		return Exit{}, err
 	}
-	defer conn.Close() //nolint:errcheck // the outcome is known by then
+	defer conn.Close()
 	if err := Send(conn, Request{Exec: cmd.process()}); err != nil {
 		return Exit{}, err
 	}
@@ -96,7 +96,7 @@ func linuxNumber(signal syscall.Signal) byte {
 	if signal == syscall.SIGUSR2 {
 		return 12
 	}
-	return byte(signal) //nolint:gosec // signal numbers are small
+	return byte(signal)
 }
 
 func (c call) receive(in *PacketReader, stdio Stdio, stop context.CancelCauseFunc) (Exit, error) {

@@ -82,7 +82,7 @@ func Send[T any](w io.Writer, message T) error {
 	if len(encoded) > MaxHostMessage {
 		return fault.New(fault.Limit, "the request has %d bytes, and the most is %d", len(encoded), MaxHostMessage)
 	}
-	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...)) //nolint:gosec // bounded above
+	_, err = w.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(encoded))), encoded...))
 	return err
 }
 

@@ -161,7 +161,7 @@ func (m *Mux) send(kind byte, id uint32, size int, payload []byte) error {
 	defer m.writing.Unlock()
 	// One write for each frame: the engine forwards every write on its own.
 	m.frame = binary.BigEndian.AppendUint32(append(m.frame[:0], kind), id)
-	m.frame = append(binary.BigEndian.AppendUint32(m.frame, uint32(size)), payload...) //nolint:gosec // at most maxWindow
+	m.frame = append(binary.BigEndian.AppendUint32(m.frame, uint32(size)), payload...)
 	if _, err := m.transport.Write(m.frame); err != nil {
 		return ErrLost
 	}

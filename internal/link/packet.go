@@ -110,7 +110,7 @@ func (p *PacketWriter) Pump(kind Packet, r io.Reader, before func() error) (read
 
 func (p *PacketWriter) write(kind Packet, packet []byte) error {
 	packet[0] = byte(kind)
-	binary.BigEndian.PutUint32(packet[1:], uint32(len(packet)-packetHeaderSize)) //nolint:gosec // at most maxPacket
+	binary.BigEndian.PutUint32(packet[1:], uint32(len(packet)-packetHeaderSize))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	_, err := p.w.Write(packet)

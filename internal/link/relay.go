@@ -40,7 +40,7 @@ func Copy(to io.Writer, from io.Reader) error {
 			return readErr
 		}
 		if n == len(buffer) && n < maxFrame {
-			buffer = make([]byte, 4*n)
+			buffer = make([]byte, 2*n)
 		}
 	}
 }

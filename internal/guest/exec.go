@@ -1,0 +1,143 @@
+//go:build linux
+
+package guest
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cordon/cordon/internal/link"
+)
+
+// lateOutput is how long output may go on after a command's own process has ended.
+const lateOutput = 200 * time.Millisecond
+
+// execution is one command, joined to one stream.
+type execution struct {
+	*child
+
+	out *link.PacketWriter
+	// interrupted is set when the host passed on a signal, and finished when the exit is being sent.
+	interrupted, finished atomic.Bool
+	// killing is held while the command's family is killed.
+	killing sync.Mutex
+}
+
+func (g *guest) exec(stream *link.Stream, cmd link.Command) {
+	out := link.NewPacketWriter(stream)
+	code := 0
+	switch started, err := g.launch(cmd); {
+	case err != nil:
+		if code = 126; errors.Is(err, errNoProgram) {
+			code = 127
+		}
+		_ = out.Send(link.PacketStderr, []byte("cordon: "+err.Error()+"\n")...)
+	case !cmd.Detach:
+		code = (&execution{child: started, out: out}).run(link.NewPacketReader(stream))
+	}
+	exit := []byte{byte(code)}
+	if code != 0 {
+		exit = append(exit, g.limits.hit()...)
+	}
+	if out.Send(link.PacketExit, exit...) == nil {
+		// The host closes first. Otherwise input still on its way would fail, and take the exit with it.
+		_, _ = io.Copy(io.Discard, stream)
+	}
+}
+
+func (e *execution) run(in *link.PacketReader) int {
+	go e.obey(in)
+	var pumps sync.WaitGroup
+	pumps.Go(func() { e.pump(link.PacketStdout, e.stdout) })
+	if e.stderr != nil {
+		pumps.Go(func() { e.pump(link.PacketStderr, e.stderr) })
+	}
+
+	code := <-e.exited
+	if e.interrupted.Load() && code > 128 {
+		e.kill()
+	}
+	deadline := time.Now().Add(lateOutput)
+	_, _ = e.stdout.SetReadDeadline(deadline), e.stderr.SetReadDeadline(deadline)
+	pumps.Wait()
+
+	// The exit is the host's confirmation that a kill is complete.
+	e.killing.Lock()
+	defer e.killing.Unlock()
+	e.finished.Store(true)
+	e.stdin.Close()
+	return code
+}
+
+func (e *execution) pump(kind link.Packet, from *os.File) {
+	// A terminal ends with a read error, and a write error means that obey is killing the command.
+	_, _ = e.out.Pump(kind, &output{file: from}, func() error { return nil })
+	if e.terminal {
+		return
+	}
+	// What was left in the background on purpose must not die of a broken pipe.
+	go func() {
+		defer from.Close()
+		_ = from.SetReadDeadline(time.Time{})
+		_ = link.Copy(io.Discard, from)
+	}()
+}
+
+// obey carries out the host's packets. If they end before the command does, the client has died.
+func (e *execution) obey(in *link.PacketReader) {
+	input := make(chan []byte, link.StdinWindow)
+	endInput := sync.OnceFunc(func() { close(input) })
+	go e.feed(input)
+	// The host's window frees a buffer before it comes round again.
+	var buffers [link.StdinWindow][]byte
+	defer endInput()
+	for received := 0; ; {
+		kind, payload, err := in.Next()
+		switch {
+		case err != nil:
+			e.kill()
+			return
+		case kind == link.PacketStdin:
+			buffer := &buffers[received%len(buffers)]
+			*buffer = append((*buffer)[:0], payload...)
+			input <- *buffer
+			received++
+		case kind == link.PacketStdinEnd:
+			endInput()
+		case kind == link.PacketKill:
+			e.kill()
+		case kind == link.PacketSignal && !e.finished.Load():
+			e.interrupted.Store(true)
+			_ = syscall.Kill(-e.pid, syscall.Signal(payload[0])) // It may have ended by itself.
+		case kind == link.PacketResize:
+			e.resize(link.WindowSize{Rows: binary.BigEndian.Uint16(payload), Columns: binary.BigEndian.Uint16(payload[2:])})
+		}
+	}
+}
+
+func (e *execution) feed(input <-chan []byte) {
+	taken := 0
+	for data := range input {
+		if _, err := e.stdin.Write(data); err != nil {
+			return
+		}
+		if taken++; taken%link.StdinBatch == 0 {
+			_ = e.out.Send(link.PacketStdinTaken)
+		}
+	}
+	e.endInput()
+}
+
+func (e *execution) kill() {
+	e.killing.Lock()
+	defer e.killing.Unlock()
+	if !e.finished.Load() {
+		killFamily(e.pid, e.mark)
+	}
+}

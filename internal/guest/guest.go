@@ -1,0 +1,96 @@
+//go:build linux
+
+// Package guest is the first process of every container. It reaps, runs commands, answers DNS and
+// hands connections to the link. It decides nothing: the host assumes that it can be taken over.
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/internal/link"
+)
+
+type guest struct {
+	// ready is closed once link is set.
+	ready chan struct{}
+	link  *link.Mux
+	// place is set by the host's first request.
+	place     atomic.Pointer[place]
+	processes *processes
+	limits    limitCounters
+	waiting   waitingRoom
+}
+
+// Serve answers the host on stdin and stdout until the link ends.
+func Serve() error {
+	// Commands run as the same user. This keeps them out of the guest's memory and away from the link.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("cannot protect the guest: %w", err)
+	}
+	// Catching every signal, unlike ignoring them, is not passed on to commands.
+	signal.Notify(make(chan os.Signal, 1))
+	reserveThreads()
+
+	g := &guest{ready: make(chan struct{}), processes: newProcesses()}
+	g.link = link.NewMux(struct {
+		io.Reader
+		io.WriteCloser
+	}{widen(os.Stdin), widen(os.Stdout)}, link.Guest, g.handle)
+	close(g.ready)
+	<-g.link.Done()
+	return nil
+}
+
+// handle serves one request. A failure to answer means that the host has gone, so none is reported.
+func (g *guest) handle(stream *link.Stream) {
+	<-g.ready
+	request, err := link.Receive[link.Request](stream, link.MaxHostMessage)
+	switch {
+	case err != nil:
+	case request.Setup != nil:
+		kernel, err := g.setUp(*request.Setup)
+		_ = link.Answer(stream, kernel, err)
+	case request.Exec != nil:
+		g.exec(stream, request.Exec.Command())
+	case request.Dial != nil:
+		dial(stream, *request.Dial)
+	case request.Listen != nil:
+		g.waiting.listen(stream, *request.Listen)
+	case request.Accept != 0:
+		g.waiting.accept(stream, request.Accept)
+	default:
+		_ = link.Answer(stream, link.None{}, errors.New("the guest does not know this request"))
+	}
+}
+
+// reserveThreads starts the threads that the guest may need while it still can. Go dies when it
+// cannot start one, and a fork bomb takes every free process id.
+func reserveThreads() {
+	const threads = 10
+	runtime.GOMAXPROCS(2)
+	var started sync.WaitGroup
+	started.Add(threads)
+	for range threads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		}()
+	}
+}
+
+// widen lets a pipe hold a few whole frames, which saves a switch of process for each.
+func widen(pipe *os.File) *os.File {
+	_, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 512<<10) // A narrow pipe works too.
+	return pipe
+}

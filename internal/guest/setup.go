@@ -1,0 +1,89 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+// place is where, and with which variables, commands run unless they say otherwise.
+type place struct {
+	dir string
+	env []string
+}
+
+func (g *guest) setUp(setup link.Setup) (inspect.Kernel, error) {
+	cage, known := setup.Role.Cage()
+	if !known || g.place.Load() != nil {
+		return inspect.Kernel{}, errors.New("the guest cannot be set up twice, or for an unknown role")
+	}
+	if err := os.WriteFile(policy.CABundle, setup.CABundle, 0o644); err != nil {
+		return inspect.Kernel{}, err
+	}
+	if err := serveEgress(g.link, setup); err != nil {
+		return inspect.Kernel{}, err
+	}
+	go watchDisk(g.link, cage, setup.Disk)
+
+	dir := "/"
+	if cage.Has(policy.VolumeSource) {
+		dir = policy.RepoDir
+	}
+	g.place.Store(&place{dir: dir, env: environment(setup, cage)})
+	return readKernel()
+}
+
+func environment(setup link.Setup, cage policy.Cage) []string {
+	user := policy.UserName
+	if cage.UID == 0 {
+		user = "root"
+	}
+	own := []string{"HOME=" + policy.HomeDir, "USER=" + user, "LOGNAME=" + user}
+	if len(setup.CABundle) > 0 {
+		for _, name := range []string{
+			"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+			"PIP_CERT", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", "MAMBA_SSL_VERIFY",
+		} {
+			own = append(own, name+"="+policy.CABundle)
+		}
+	}
+	if setup.Proxy {
+		for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
+			own = append(own, name+"=http://"+proxyAddress)
+		}
+		own = append(own, "no_proxy=localhost,127.0.0.1,::1", "NO_PROXY=localhost,127.0.0.1,::1")
+	}
+	return overlay([]string{"LANG=C.UTF-8"}, os.Environ(), own, setup.Env)
+}
+
+// overlay merges lists of NAME=VALUE pairs. The last value of a name wins.
+func overlay(layers ...[]string) []string {
+	var merged []string
+	positions := map[string]int{}
+	for _, pair := range slices.Concat(layers...) {
+		name, _, _ := strings.Cut(pair, "=")
+		if at, seen := positions[name]; seen {
+			merged[at] = pair
+			continue
+		}
+		positions[name] = len(merged)
+		merged = append(merged, pair)
+	}
+	return merged
+}
+
+func lookUp(env []string, name string) string {
+	for _, pair := range env {
+		if value, found := strings.CutPrefix(pair, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}

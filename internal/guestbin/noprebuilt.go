@@ -1,0 +1,7 @@
+//go:build !prebuiltguest
+
+package guestbin
+
+import "embed"
+
+var prebuilt embed.FS

@@ -1,0 +1,127 @@
+// Package keeper holds the host's end of a container's link, and runs its gateway. A Session does
+// that inside the calling process, for one phase. A box's Session lives in a keeper process, which
+// serves commands on a socket.
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/internal/guestbin"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/policy"
+)
+
+// setupPatience is how long a started guest has to answer.
+const setupPatience = time.Minute
+
+// Launch describes a container to run.
+type Launch struct {
+	Container policy.Container
+	// Gateway is the container's way out. With none, everything is refused.
+	Gateway *network.Gateway
+	// Proxy points the proxy variables at the guest. Programs reach allowed names without it too.
+	Proxy bool
+	// Env holds NAME=VALUE pairs for every command. No image or inspect output records them.
+	Env []string
+}
+
+// Session is a running container that passed the gates. It is a link.Runner.
+type Session struct {
+	link.Client
+
+	// ID is the container's id.
+	ID string
+	// Kernel is what the guest saw before any command ran.
+	Kernel inspect.Kernel
+
+	driver *driver.Driver
+	want   policy.Container
+	link   *link.Mux
+	close  func() error
+}
+
+// Start runs a container and sets up its guest. The caller must Close the session.
+func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, error) {
+	trusted, err := hostCertificates()
+	if err != nil {
+		return nil, err
+	}
+	container, err := run(ctx, d, launch.Container)
+	if err != nil {
+		return nil, err
+	}
+	gateway := cmp.Or(launch.Gateway, network.NewGateway(network.Access{}, nil))
+	dialing, stopDialing := context.WithCancel(context.WithoutCancel(ctx))
+	s := &Session{ID: container.ID, driver: d, want: launch.Container}
+	s.link = link.NewMux(container.Stdio, link.Host, func(stream *link.Stream) { serveEgress(dialing, gateway, stream) })
+	s.Open = func(context.Context) (link.Conn, error) { return s.link.Open() }
+	s.close = sync.OnceValue(func() error {
+		stopDialing()
+		return s.end(context.WithoutCancel(ctx))
+	})
+
+	setup := link.Setup{Role: s.want.Role, CABundle: trusted, Env: launch.Env, Proxy: launch.Proxy, Disk: s.want.Limits.Disk}
+	for _, to := range gateway.Loopbacks() {
+		setup.Loopbacks = append(setup.Loopbacks, link.Egress(to))
+	}
+	settingUp, cancel := context.WithTimeoutCause(ctx, setupPatience, errors.New("it did not answer in time"))
+	defer cancel()
+	if s.Kernel, err = link.SetUp[inspect.Kernel](settingUp, s.Client, setup); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot set up the guest: %w %s", err, container.Stdio.Complaint()), s.Close())
+	}
+	if err := gates.Refusal([]gates.Verdict{gates.JudgeKernel(s.Kernel, s.want)}); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// run starts the container, and installs this version's guest if that turns out to be missing.
+// Looking first would cost every start as much as a container.
+func run(ctx context.Context, d *driver.Driver, want policy.Container) (*driver.Container, error) {
+	container, err := d.Run(ctx, want, guestbin.Path())
+	if !errors.Is(err, driver.ErrNotStarted) {
+		return container, err
+	}
+	if err := InstallGuest(ctx, d, want.Image); err != nil {
+		return nil, err
+	}
+	return d.Run(ctx, want, guestbin.Path())
+}
+
+// InstallGuest puts this version's guest into the engine's tools volume, unless it is there.
+func InstallGuest(ctx context.Context, d *driver.Driver, imageID string) error {
+	_, err := d.AddTool(ctx, imageID, driver.Tool{Name: guestbin.Name(), Write: func(archive io.Writer) error {
+		engine, err := d.Engine(ctx)
+		if err != nil {
+			return err
+		}
+		return guestbin.Write(ctx, archive, engine.Arch)
+	}})
+	return err
+}
+
+// Commit saves the container's root file system as an image.
+func (s *Session) Commit(ctx context.Context, config driver.ImageConfig) (driver.Image, error) {
+	return s.driver.Commit(ctx, s.ID, config)
+}
+
+// Close ends every process. It returns once the container is removed or, if it is a box's, stopped.
+func (s *Session) Close() error { return s.close() }
+
+func (s *Session) end(ctx context.Context) error {
+	defer s.link.Close()
+	if cage, _ := s.want.Role.Cage(); cage.Lasting {
+		return s.driver.StopContainer(ctx, s.ID)
+	}
+	return s.driver.RemoveContainer(ctx, s.ID)
+}
