@@ -1,0 +1,97 @@
+// Package watch describes what code in a container did, and keeps the record of it on the host.
+//
+// The sensors share the container with that code, so a record is evidence and no boundary, and
+// everything in it is hostile text.
+package watch
+
+import (
+	"time"
+
+	"github.com/cordon/cordon/policy"
+)
+
+// Kind says what an Event tells, and so which of its fields are set.
+type Kind string
+
+// The kinds of event.
+const (
+	// Start opens the events of one start of a container. Process ids hold until the next Start.
+	Start Kind = "start"
+	// Exec is a program being run. Target is its file.
+	Exec Kind = "exec"
+	// Lookup is a DNS question for the name in Target.
+	Lookup Kind = "lookup"
+	// Connect is a connection to the host and port in Target, which the gateway then judged.
+	Connect Kind = "connect"
+	// Dial is an attempt on a bare address or a unix socket. It never reaches the gateway.
+	Dial Kind = "dial"
+	// DecoyRead is the opening of a decoy.
+	DecoyRead Kind = "decoy-read"
+	// DecoySent is a decoy's value seen on its way to Target.
+	DecoySent Kind = "decoy-sent"
+	// Created, Modified and Deleted tell the net change to the file in Target.
+	Created  Kind = "created"
+	Modified Kind = "modified"
+	Deleted  Kind = "deleted"
+	// Lost counts events that were dropped. Target says why.
+	Lost Kind = "lost"
+	// Synced answers the host's SyncRequest.
+	Synced Kind = "synced"
+	// End closes the events of a container that was stopped in good order.
+	End Kind = "end"
+)
+
+// Requests are the single bytes that the host sends to the sensors.
+const (
+	// SyncRequest asks for every event so far, and then Synced.
+	SyncRequest = 's'
+	// EndRequest asks for every event so far, the removal of the decoys, and then End.
+	EndRequest = 'e'
+)
+
+// Event is one observation: a line of JSON on the link and in the record.
+type Event struct {
+	Kind Kind      `json:"kind"`
+	Time time.Time `json:"time"`
+	// Phase is set by the host.
+	Phase policy.Phase `json:"phase,omitempty"`
+
+	// PID is the process that acted, or zero when that is unknown. A fork that ran no program of
+	// its own counts as its parent.
+	PID int `json:"pid,omitempty"`
+	// Parent is the process that ran an Exec, or zero for cordon. It equals PID when a program
+	// replaces itself.
+	Parent int `json:"parent,omitempty"`
+	// Args is the command line of PID.
+	Args []string `json:"args,omitempty"`
+	// Tool marks an Exec of one of cordon's own tools.
+	Tool bool `json:"tool,omitempty"`
+
+	Target string `json:"target,omitempty"`
+	// Decoy is the Name of a Decoy.
+	Decoy string `json:"decoy,omitempty"`
+	Count int    `json:"count,omitempty"`
+
+	// Version and Coverage come with Start.
+	Version  int      `json:"version,omitempty"`
+	Coverage Coverage `json:"coverage,omitzero"`
+}
+
+// Coverage says which sensors work in a container. Each field is empty if its sensor does, and
+// gives the reason if not.
+type Coverage struct {
+	// NoCalls explains why child programs and dials to bare addresses go unseen.
+	NoCalls string `json:"noCalls,omitempty"`
+	// NoDecoys explains why reads of decoys go unseen.
+	NoDecoys string `json:"noDecoys,omitempty"`
+	// NoReaders explains why a read of a decoy comes without its process.
+	NoReaders string `json:"noReaders,omitempty"`
+}
+
+// Bounds of one event. The sensors cut longer text short, and the host drops a longer line.
+const (
+	// MaxText bounds Target, and all of Args together.
+	MaxText = 4 << 10
+	// maxLine leaves room for JSON's longest escape of every byte.
+	maxLine = 16 * MaxText
+)

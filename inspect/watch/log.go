@@ -1,0 +1,128 @@
+package watch
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/cordon/cordon/policy"
+)
+
+// A record fills up in stages, so that a flood of one kind cannot push out a graver one.
+const (
+	maxRoutine = 16 << 20
+	maxNetwork = maxRoutine + 4<<20
+	maxRecord  = maxNetwork + 4<<20
+)
+
+// Why the host drops an event.
+const (
+	lostFull      = "the record is full"
+	lostMalformed = "the guest sent something malformed"
+)
+
+// log is the file of a record. It trusts nothing in the events that it is given.
+type log struct {
+	file  *os.File
+	out   *bufio.Writer
+	size  int64
+	phase policy.Phase
+
+	started time.Time
+	// skew is how far the host's clock is ahead of the engine's.
+	skew time.Duration
+	// lost holds the counts that are not yet written, by reason.
+	lost map[string]int
+}
+
+func openLog(path string, phase policy.Phase) (*log, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	l := &log{file: file, out: bufio.NewWriter(file), size: size, phase: phase, lost: map[string]int{}}
+	if size > 0 {
+		_ = l.out.WriteByte('\n') // Ends a line that a crash left torn.
+	}
+	return l, nil
+}
+
+func (l *log) add(event Event) {
+	now := time.Now()
+	if l.started.IsZero() != (event.Kind == Start) {
+		l.lose(lostMalformed)
+		return
+	}
+	event.Version = 0
+	switch event.Kind {
+	case Start:
+		l.started, l.skew = now, now.Sub(event.Time)
+		l.write(Event{Kind: Start, Time: now, Version: version, Coverage: event.Coverage})
+	case Synced:
+		if l.size < maxRecord {
+			l.writeLost()
+		}
+	case End:
+		l.writeLost()
+		l.write(Event{Kind: End, Time: now})
+	case Exec, Created, Modified, Deleted:
+		l.observe(event, now, maxRoutine)
+	case Lookup, Connect, Dial, Lost:
+		l.observe(event, now, maxNetwork)
+	case DecoyRead, DecoySent:
+		l.observe(event, now, maxRecord)
+	default:
+		l.lose(lostMalformed)
+	}
+}
+
+// observe writes an event if the record is below limit, at a time when it can have happened.
+func (l *log) observe(event Event, now time.Time, limit int64) {
+	if l.size >= limit {
+		l.lose(lostFull)
+		return
+	}
+	event.Time = l.started.Add(min(max(event.Time.Add(l.skew).Sub(l.started), 0), now.Sub(l.started)))
+	l.write(event)
+}
+
+// lose counts a dropped event. The first of each reason is written at once, in case of a crash.
+func (l *log) lose(reason string) {
+	if _, seen := l.lost[reason]; seen {
+		l.lost[reason]++
+		return
+	}
+	l.lost[reason] = 0
+	l.write(Event{Kind: Lost, Time: time.Now(), Target: reason, Count: 1})
+}
+
+func (l *log) writeLost() {
+	for reason, count := range l.lost {
+		if count > 0 {
+			l.write(Event{Kind: Lost, Time: time.Now(), Target: reason, Count: count})
+			l.lost[reason] = 0
+		}
+	}
+}
+
+// write and flush leave errors to close: a bufio.Writer keeps its first one.
+func (l *log) write(event Event) {
+	event.Phase, event.Time = l.phase, event.Time.UTC()
+	line, _ := json.Marshal(event) // Only a time can fail to marshal, and these are the host's.
+	_, _ = l.out.Write(append(line, '\n'))
+	l.size += int64(len(line)) + 1
+}
+
+func (l *log) flush() { _ = l.out.Flush() }
+
+func (l *log) close() error {
+	l.writeLost()
+	return errors.Join(l.out.Flush(), l.file.Close())
+}

@@ -1,0 +1,126 @@
+//go:build linux
+
+package sensor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"net/netip"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/inspect/watch"
+)
+
+// hidden stands for what a process did not let the sensor read.
+const hidden = "(hidden by the process)"
+
+// noteCall looks at a trapped call while its caller waits.
+func (s *Sensor) noteCall(c *call) {
+	tid := int(c.tid)
+	memory := openMemory(tid)
+	defer memory.close()
+	switch c.number {
+	case unix.SYS_EXECVE:
+		s.noteExec(tid, memory, unix.AT_FDCWD, c.args[0], c.args[1])
+	case unix.SYS_EXECVEAT:
+		s.noteExec(tid, memory, int32(c.args[0]), c.args[1], c.args[2])
+	case unix.SYS_CONNECT:
+		s.noteDial(tid, memory, c.args[1], c.args[2])
+	case unix.SYS_SENDTO:
+		s.noteDial(tid, memory, c.args[4], c.args[5])
+	case unix.SYS_OPENAT:
+		s.decoys.opening(tid, resolve(tid, int32(c.args[0]), memory.text(c.args[1], unix.PathMax)))
+	case sysOpen:
+		s.decoys.opening(tid, resolve(tid, unix.AT_FDCWD, memory.text(c.args[0], unix.PathMax)))
+	}
+}
+
+// resolve returns a path at which the guest finds the file that a thread named.
+func resolve(tid int, dirFD int32, name string) string {
+	if path.IsAbs(name) {
+		if own, ok := strings.CutPrefix(name, "/proc/self/"); ok {
+			return procPath(tid, own)
+		}
+		return name
+	}
+	dir := "cwd"
+	if dirFD != unix.AT_FDCWD {
+		dir = "fd/" + strconv.Itoa(int(dirFD))
+	}
+	return strings.TrimSuffix(procPath(tid, dir+"/"+name), "/")
+}
+
+func (s *Sensor) noteExec(tid int, memory *memory, dirFD int32, nameAt, argsAt uint64) {
+	event := &watch.Event{Kind: watch.Exec, Time: time.Now(), Target: hidden, Args: []string{hidden}}
+	var args []string
+	if memory.readable() {
+		name := memory.text(nameAt, unix.PathMax)
+		// A search of PATH tries each folder in turn. /dev and /proc look different to each process.
+		if file := resolve(tid, dirFD, name); unix.Access(file, unix.F_OK) != nil &&
+			!strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/proc/") {
+			return
+		}
+		args = memory.texts(argsAt, maxSearched)
+		event.Target, event.Args = clipText(name), clip(args)
+	}
+	event.PID, event.Parent = lineage(tid)
+	s.out.post(event)
+	for _, name := range s.decoys.secrets.find(strings.Join(args, " ")) {
+		s.out.post(&watch.Event{
+			Kind: watch.DecoySent, Time: event.Time, PID: event.PID, Args: event.Args, Decoy: name, Target: "a command line",
+		})
+	}
+}
+
+func (s *Sensor) noteDial(tid int, memory *memory, addressAt, length uint64) {
+	target := hidden
+	if memory.readable() {
+		target = dialTarget(memory.bytes(addressAt, int(min(length, unix.SizeofSockaddrAny))))
+	}
+	if target != "" {
+		s.tell(tid, watch.Event{Kind: watch.Dial, Target: target})
+	}
+}
+
+// dialTarget spells a socket address, or returns nothing for one that tells a reviewer nothing.
+func dialTarget(raw []byte) string {
+	const portAt, ip4At, ip6At = 2, 4, 8
+	if len(raw) < ip4At {
+		return ""
+	}
+	var address netip.Addr
+	switch family := binary.NativeEndian.Uint16(raw); {
+	case family == unix.AF_INET && len(raw) >= ip4At+4:
+		address = netip.AddrFrom4([4]byte(raw[ip4At:]))
+	case family == unix.AF_INET6 && len(raw) >= ip6At+16:
+		address = netip.AddrFrom16([16]byte(raw[ip6At:])).Unmap()
+	case family == unix.AF_UNIX:
+		return socketTarget(raw[portAt:])
+	default:
+		return ""
+	}
+	port := binary.BigEndian.Uint16(raw[portAt:])
+	// The DNS stub, and the other loopback addresses that it gives to names, report through Asked.
+	const dnsPort = 53
+	localhost := address.Is6() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	if address.IsLoopback() && (port == dnsPort || !localhost) {
+		return ""
+	}
+	return netip.AddrPortFrom(address, port).String()
+}
+
+func socketTarget(name []byte) string {
+	if name[0] == 0 {
+		return "unix:@" + string(bytes.Trim(name, "\x00"))
+	}
+	name, _, _ = bytes.Cut(name, []byte{0})
+	if string(name) == "/var/run/nscd/socket" { // glibc tries it for every user and host name.
+		return ""
+	}
+	return "unix:" + string(name)
+}

@@ -1,0 +1,89 @@
+//go:build linux
+
+package sensor
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/inspect/watch"
+)
+
+const (
+	// batchDelay gathers events, since each write to the link wakes the engine and the keeper.
+	batchDelay = 25 * time.Millisecond
+	// maxQueued bounds the guest's memory when the host is slow. Decoys have as much room again.
+	maxQueued = 1024
+)
+
+// outbox sends events to the host without ever making a watched process wait for the link.
+type outbox struct {
+	// sending orders batches.
+	sending sync.Mutex
+	out     *bufio.Writer
+	// unfinished is held while a queued event is still being filled in.
+	unfinished sync.Mutex
+
+	mu    sync.Mutex
+	queue []*watch.Event
+	lost  int
+}
+
+func newOutbox(stream io.Writer) *outbox { return &outbox{out: bufio.NewWriterSize(stream, 32<<10)} }
+
+// open sends the first event, from which the host learns the difference between the clocks.
+func (o *outbox) open(coverage watch.Coverage) {
+	o.send(watch.Event{Kind: watch.Start, Time: time.Now(), Coverage: coverage})
+}
+
+// post queues an event for the next batch.
+func (o *outbox) post(event *watch.Event) {
+	room := maxQueued
+	if event.Decoy != "" {
+		room *= 2
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.queue) >= room {
+		o.lost++
+		return
+	}
+	if o.queue = append(o.queue, event); len(o.queue) == 1 {
+		time.AfterFunc(batchDelay, func() { o.send() })
+	}
+}
+
+// hold queues an event that the caller may still change, until it calls release.
+func (o *outbox) hold(event *watch.Event) (release func()) {
+	o.unfinished.Lock()
+	o.post(event)
+	return o.unfinished.Unlock
+}
+
+// send writes the queue and then last. Errors are dropped: when the link breaks, the guest exits.
+func (o *outbox) send(last ...watch.Event) {
+	o.sending.Lock()
+	defer o.sending.Unlock()
+
+	o.unfinished.Lock()
+	o.mu.Lock()
+	queue, lost := o.queue, o.lost
+	o.queue, o.lost = nil, 0
+	o.mu.Unlock()
+	o.unfinished.Unlock()
+
+	if lost > 0 {
+		queue = append(queue, &watch.Event{Kind: watch.Lost, Time: time.Now(), Count: lost, Target: "they came faster than the link took them"})
+	}
+	lines := json.NewEncoder(o.out)
+	for _, event := range queue {
+		_ = lines.Encode(event)
+	}
+	for _, event := range last {
+		_ = lines.Encode(event)
+	}
+	_ = o.out.Flush()
+}

@@ -1,0 +1,93 @@
+//go:build linux
+
+package sensor
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/cordon/cordon/inspect/watch"
+)
+
+func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// readProc returns the start of a file about a process, or nothing if it has gone. It is on the
+// path of every exec, where os.ReadFile's extra system calls would count.
+func readProc(pid int, name string, buffer []byte) string {
+	fd, err := unix.Open(procPath(pid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	n, _ := unix.Read(fd, buffer)
+	return string(buffer[:max(n, 0)])
+}
+
+// process is what /proc says about the process of a thread.
+type process struct {
+	pid, parent int
+	// forked says that it has run no program of its own.
+	forked bool
+}
+
+func processOf(tid int) process {
+	// Fields of /proc/PID/stat, counted from the one after the name.
+	const parentField, flagsField, exitSignalField = 1, 6, 35
+	const flagForkNoExec = 0x40
+
+	var buffer [1024]byte
+	stat := readProc(tid, "stat", buffer[:])
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= exitSignalField {
+		return process{}
+	}
+	if fields[exitSignalField] == "-1" { // Only a process's first thread has one.
+		_, after, _ := strings.Cut(readProc(tid, "status", buffer[:]), "\nTgid:\t")
+		leader, _, _ := strings.Cut(after, "\n")
+		if pid := number(leader); pid != tid {
+			return processOf(pid)
+		}
+	}
+	return process{pid: tid, parent: number(fields[parentField]), forked: number(fields[flagsField])&flagForkNoExec != 0}
+}
+
+// lineage returns a thread's process, and the process whose program it is running: itself, or an
+// ancestor that it was forked from. The latter is zero if that ancestor has gone.
+func lineage(tid int) (pid, program int) {
+	const maxForks = 64
+	p := processOf(tid)
+	pid = p.pid
+	for depth := 0; p.forked && depth < maxForks; depth++ {
+		p = processOf(p.parent)
+	}
+	if p.pid == os.Getpid() {
+		return pid, 0
+	}
+	return pid, p.pid
+}
+
+// programOf returns the process that answers for what a thread does.
+func programOf(tid int) int {
+	pid, program := lineage(tid)
+	if program == 0 {
+		return pid
+	}
+	return program
+}
+
+func commandLine(pid int) []string {
+	line := strings.TrimRight(readProc(pid, "cmdline", make([]byte, watch.MaxText+1)), "\x00")
+	if line == "" {
+		return nil
+	}
+	return strings.Split(line, "\x00")
+}
+
+// number is zero for anything but a number.
+func number(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}

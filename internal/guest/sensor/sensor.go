@@ -1,0 +1,145 @@
+//go:build linux
+
+// Package sensor observes the commands of a container from inside it, with no capability.
+//
+// A seccomp filter holds each exec and connect until it has been noted, and a file lease holds
+// each opening of a decoy. Nothing is ever refused: the cage does that.
+package sensor
+
+import (
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/inspect/watch"
+	"github.com/cordon/cordon/policy"
+)
+
+// Sensor watches one container. A nil *Sensor watches nothing.
+type Sensor struct {
+	out    *outbox
+	decoys *decoys
+	files  *files
+	// ready is closed once the decoys are in place.
+	ready chan struct{}
+
+	mu sync.Mutex
+	// told holds recent events that are not worth telling twice.
+	told map[repeat]bool
+}
+
+// Start begins to watch, and serves the host on stream. The calling goroutine must be locked to
+// its thread and start every command, through Spawn: commands inherit the thread's filter.
+func Start(stream io.ReadWriteCloser) *Sensor {
+	return start(stream, os.Getenv("HOME"), policy.RepoDir)
+}
+
+func start(stream io.ReadWriteCloser, home, tree string) *Sensor {
+	s := &Sensor{out: newOutbox(stream), ready: make(chan struct{}), told: map[repeat]bool{}}
+	s.decoys = newDecoys(home, s.decoyRead)
+	s.files = newFiles(home, tree)
+	calls, callsErr := trapCalls()
+	go func() {
+		// A lease fails an open that will not wait, unless the filter sees that open first.
+		coverage := s.decoys.plant(callsErr == nil)
+		if callsErr != nil {
+			coverage.NoCalls = callsErr.Error()
+		} else {
+			go calls.serve(s.noteCall)
+		}
+		s.out.open(coverage)
+		close(s.ready)
+		s.serve(stream)
+	}()
+	return s
+}
+
+// Env returns the decoy variables that every command should have.
+func (s *Sensor) Env() []string {
+	if s == nil {
+		return nil
+	}
+	return s.decoys.env
+}
+
+// Spawn notes the command that fork starts. tool says that it is one of cordon's own.
+func (s *Sensor) Spawn(args []string, tool bool, fork func() (pid int, err error)) (int, error) {
+	if s == nil {
+		return fork()
+	}
+	<-s.ready
+	if !tool {
+		s.files.begin()
+	}
+	event := &watch.Event{Kind: watch.Exec, Time: time.Now(), Args: clip(args), Tool: tool}
+	// The event is queued first, so that it goes out ahead of all that the command does.
+	release := s.out.hold(event)
+	defer release()
+	pid, err := fork()
+	event.PID = pid
+	return pid, err
+}
+
+func (s *Sensor) serve(stream io.ReadWriteCloser) {
+	defer stream.Close()
+	request := make([]byte, 1)
+	for {
+		if _, err := io.ReadFull(stream, request); err != nil {
+			return
+		}
+		answer := watch.Synced
+		if request[0] == watch.EndRequest {
+			answer = watch.End
+			s.decoys.remove()
+		}
+		s.out.send(append(s.files.changes(), watch.Event{Kind: answer})...)
+	}
+}
+
+// repeat is what makes two events the same to a reader.
+type repeat struct {
+	kind          watch.Kind
+	pid           int
+	target, decoy string
+}
+
+// maxTold bounds the memory spent on spotting repeats.
+const maxTold = 4096
+
+// tell reports what a thread did, once for each process. tid is zero if the thread is unknown.
+func (s *Sensor) tell(tid int, event watch.Event) {
+	event.PID, event.Target = programOf(tid), clipText(event.Target)
+	key := repeat{event.Kind, event.PID, event.Target, event.Decoy}
+	s.mu.Lock()
+	told := s.told[key]
+	if len(s.told) >= maxTold {
+		clear(s.told)
+	}
+	s.told[key] = true
+	s.mu.Unlock()
+	if !told {
+		event.Time, event.Args = time.Now(), clip(commandLine(event.PID))
+		s.out.post(&event)
+	}
+}
+
+func (s *Sensor) decoyRead(tid int, name string) {
+	s.tell(tid, watch.Event{Kind: watch.DecoyRead, Decoy: name})
+}
+
+const ellipsis = "…"
+
+// clip cuts a command line down to what an event may hold.
+func clip(args []string) []string {
+	room := watch.MaxText
+	for i, arg := range args {
+		if len(arg) >= room {
+			return append(args[:i:i], arg[:room]+ellipsis)
+		}
+		room -= len(arg) + 1
+	}
+	return args
+}
+
+func clipText(text string) string { return clip([]string{text})[0] }
