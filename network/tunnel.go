@@ -9,7 +9,6 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // Duplex is a connection whose sending half can end on its own.
@@ -129,16 +128,9 @@ func (t *Tunnel) Close() {
 	}
 	_ = t.upstream.Close()
 	t.gateway.release(t)
-	t.recordTraffic()
+	t.gateway.recordTraffic(t.opened, t.up.Load(), t.down.Load())
 	if client != nil {
 		_ = client.Close()
-	}
-}
-
-func (t *Tunnel) recordTraffic() {
-	traffic := Event{Request: t.opened.Request, Time: t.opened.Time, Last: time.Now(), BytesUp: t.up.Swap(0), BytesDown: t.down.Swap(0)}
-	if traffic.BytesUp+traffic.BytesDown > 0 {
-		t.gateway.record(traffic)
 	}
 }
 
@@ -162,9 +154,10 @@ type counter struct {
 }
 
 func (c counter) Write(p []byte) (int, error) {
+	c.total.Add(int64(len(p))) // Beforehand, as the receiver may close the tunnel the moment it has them.
 	n, err := c.to.Write(p)
-	c.total.Add(int64(n))
 	if err != nil {
+		c.total.Add(int64(n - len(p)))
 		return n, sendError{err}
 	}
 	return n, nil

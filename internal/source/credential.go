@@ -29,13 +29,8 @@ func askHelper(ctx context.Context, r remote, username string) (credential, bool
 	if username != "" {
 		question += "username=" + username + "\n"
 	}
-	fill := exec.CommandContext(ctx, "git", "credential", "fill")
+	fill := hostGit(ctx, "credential", "fill")
 	fill.Stdin = strings.NewReader(question + "\n")
-	fill.WaitDelay = time.Second
-	// Outside any repository, whose config could name a helper of its own.
-	fill.Dir = "/"
-	fill.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_DIR=") })
-	fill.Env = append(fill.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never")
 	answer, _ := fill.Output() // With no git, no helper or no entry, there is no password below.
 	var found credential
 	for line := range strings.Lines(string(answer)) {
@@ -47,4 +42,13 @@ func askHelper(ctx context.Context, r remote, username string) (credential, bool
 		}
 	}
 	return found, found.password != ""
+}
+
+// hostGit runs the user's git outside any repository, whose config could name programs of its own.
+func hostGit(ctx context.Context, args ...string) *exec.Cmd {
+	git := exec.CommandContext(ctx, "git", args...)
+	git.Dir, git.WaitDelay = "/", time.Second
+	git.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GIT_DIR=") })
+	git.Env = append(git.Env, "GIT_TERMINAL_PROMPT=0", "GIT_ASKPASS=", "GCM_INTERACTIVE=never")
+	return git
 }

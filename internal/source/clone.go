@@ -1,0 +1,166 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/network"
+)
+
+// Container is where git runs. It needs no network: git talks to a bridge on the host, which holds
+// any credential and will only fetch, and only from one repository.
+type Container interface {
+	link.Runner
+	Listen(ctx context.Context, on link.Address) (net.Listener, error)
+}
+
+// Options say what to clone. The zero value takes the default branch with all of its history.
+type Options struct {
+	// Ref is a branch, a tag, a commit or a pull request. It beats the one in a page's URL.
+	Ref string
+	// Depth is how many commits to take, or 0 for all.
+	Depth           int
+	Submodules, LFS bool
+
+	// Approved are repositories that a submodule or an LFS config may name, and then be fetched as if
+	// the user had typed them. Any other gets no credential and no private address.
+	Approved []Source
+	// Ask, if not nil, is asked to approve a URL that could not be fetched anonymously.
+	Ask func(url string) bool
+
+	// Allow counts only for its ranges, which open private LFS storage.
+	Allow, Deny []network.Rule
+	Log         *network.Log
+}
+
+// Result is what was checked out.
+type Result struct {
+	// Commit is empty for a repository that has none. Branch is empty at a tag or a commit.
+	Commit, Branch string
+	// Notes say what the user should know, and Warnings what they asked for and did not get. Both
+	// may quote the repository.
+	Notes, Warnings []string
+}
+
+// cloner is one Clone in progress.
+type cloner struct {
+	Options
+
+	container Container
+	result    Result
+	// submodules counts those met so far, at any depth.
+	submodules int
+}
+
+// Clone checks a git source out into the container's empty folder dir.
+func Clone(ctx context.Context, container Container, from Source, dir string, options Options) (Result, error) {
+	if options.Depth < 0 {
+		return Result{}, fault.New(fault.Usage, "the depth must not be negative").WithHint("--depth 0 takes all history")
+	}
+	c := &cloner{Options: options, container: container}
+	top := tree{git: git{runner: container, dir: dir}, origin: target{remote: from.remote, trusted: true}}
+	err := c.overBridge(ctx, top.origin, gitService, func(b *bridge) error {
+		return c.checkOut(ctx, top.git.through(b), from)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	var has extras
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		has, err = top.extras(groupCtx)
+		return err
+	})
+	group.Go(func() error { return c.describeHead(groupCtx, top.git) })
+	if err := group.Wait(); err != nil {
+		return Result{}, err
+	}
+	err = c.complete(ctx, top, has)
+	return c.result, err
+}
+
+func (c *cloner) describeHead(ctx context.Context, git git) error {
+	if c.result.Commit != "" {
+		return nil
+	}
+	printed, err := git.output(ctx, "rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD")
+	commit, ref, _ := strings.Cut(strings.TrimSpace(printed), "\n")
+	if commit != "" && !isCommitID(commit) {
+		return fault.New(fault.Failed, "git gave %q as the commit", commit)
+	}
+	c.result.Commit = commit
+	if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
+		c.result.Branch = branch
+	}
+	return err
+}
+
+// tree is a checkout: the repository, or one of its submodules.
+type tree struct {
+	git    git
+	origin target
+	// path is where it lies in the repository, and depth how many submodules down.
+	path  string
+	depth int
+}
+
+// extras are the parts of a checkout that a plain clone leaves out.
+type extras struct {
+	submodules bool
+	lfsFiles   int
+}
+
+func (t tree) extras(ctx context.Context) (extras, error) {
+	const modules = ".gitmodules"
+	listed, err := t.git.output(ctx, "ls-files", "-z", "--", modules, ":(attr:filter=lfs)")
+	var has extras
+	for _, name := range records(listed) {
+		if name == modules {
+			has.submodules = true
+		} else {
+			has.lfsFiles++
+		}
+	}
+	return has, err
+}
+
+// complete fetches a checkout's extras, or says that they were left out.
+func (c *cloner) complete(ctx context.Context, t tree, has extras) error {
+	switch {
+	case has.lfsFiles == 0:
+	case !c.LFS:
+		c.note("%s%s left out; --lfs fetches them", t.prefix(), count(has.lfsFiles, "Git LFS file"))
+	default:
+		if err := c.fetchLFS(ctx, t); err != nil {
+			return err
+		}
+	}
+	if has.submodules {
+		return c.fetchSubmodules(ctx, t)
+	}
+	return nil
+}
+
+func (t tree) prefix() string {
+	if t.path == "" {
+		return ""
+	}
+	return t.path + ": "
+}
+
+func (c *cloner) note(format string, args ...any) {
+	c.result.Notes = append(c.result.Notes, fmt.Sprintf(format, args...))
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun + " was"
+	}
+	return fmt.Sprintf("%d %ss were", n, noun)
+}
