@@ -45,7 +45,7 @@ const (
 const (
 	// SyncRequest asks for every event so far, and then Synced.
 	SyncRequest = 's'
-	// EndRequest asks for every event so far, the removal of the decoys, and then End.
+	// EndRequest asks for every event so far, and then End.
 	EndRequest = 'e'
 )
 

@@ -70,7 +70,7 @@ func (r *Recorder) Sync(ctx context.Context) error {
 	}
 }
 
-// Close collects the last events and has the guest remove its decoys. It may be called again.
+// Close collects the last events. It may be called again.
 func (r *Recorder) Close() error {
 	go r.request(EndRequest)
 	select {

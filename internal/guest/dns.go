@@ -19,7 +19,7 @@ const maxLookups = 64
 var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // serveDNS answers on 127.0.0.1, where resolvers look when resolv.conf is empty.
-func serveDNS(resolve func(host string) (netip.Addr, error)) error {
+func serveDNS(resolve func(host string, client net.Addr) (netip.Addr, error)) error {
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(localhost, 53)))
 	if err != nil {
 		return err
@@ -33,7 +33,8 @@ func serveDNS(resolve func(host string) (netip.Addr, error)) error {
 				return
 			}
 			go func() {
-				if reply, err := answer(packet[:n], resolve); err == nil {
+				forAsker := func(host string) (netip.Addr, error) { return resolve(host, net.UDPAddrFromAddrPort(asker)) }
+				if reply, err := answer(packet[:n], forAsker); err == nil {
 					_, _ = socket.WriteToUDPAddrPort(reply, asker) // The asker tries again.
 				}
 				<-slots

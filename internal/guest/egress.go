@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cordon/cordon/internal/guest/sensor"
 	"github.com/cordon/cordon/internal/link"
 )
 
@@ -22,7 +23,8 @@ var errRefused = errors.New("refused")
 // egress lets programs that know nothing of proxies reach the gateway. Each allowed name gets a
 // loopback address of its own, so the address that a program dials tells which name it meant.
 type egress struct {
-	link *link.Mux
+	link   *link.Mux
+	sensor func() *sensor.Sensor
 
 	mu    sync.Mutex
 	names map[string]*name
@@ -33,8 +35,8 @@ type name struct {
 	ports   []uint16
 }
 
-func serveEgress(mux *link.Mux, setup link.Setup) error {
-	e := &egress{link: mux, names: map[string]*name{}}
+func serveEgress(mux *link.Mux, sensor func() *sensor.Sensor, setup link.Setup) error {
+	e := &egress{link: mux, sensor: sensor, names: map[string]*name{}}
 	for _, to := range setup.Loopbacks {
 		address, err := netip.ParseAddr(to.Host)
 		if err != nil {
@@ -55,7 +57,8 @@ func serveEgress(mux *link.Mux, setup link.Setup) error {
 }
 
 // resolve asks the host each time, so that every lookup is on record and rules apply at once.
-func (e *egress) resolve(host string) (netip.Addr, error) {
+func (e *egress) resolve(host string, client net.Addr) (netip.Addr, error) {
+	e.sensor().Lookup(host, client)
 	stream, ports, err := ask[[]uint16](e.link, link.Egress{Host: host})
 	if err != nil {
 		return netip.Addr{}, err
@@ -103,7 +106,7 @@ func (e *egress) listen(address netip.Addr, to link.Egress) error {
 }
 
 func (e *egress) forward(conn *net.TCPConn, to link.Egress) {
-	stream, err := e.connect(to)
+	stream, err := e.connect(to, conn.RemoteAddr())
 	if err != nil {
 		// A reset tells the program at once, where a plain close would look like an empty answer.
 		_ = conn.SetLinger(0)
@@ -113,9 +116,13 @@ func (e *egress) forward(conn *net.TCPConn, to link.Egress) {
 	link.Relay(stream, conn)
 }
 
-func (e *egress) connect(to link.Egress) (*link.Stream, error) {
+func (e *egress) connect(to link.Egress, client net.Addr) (link.Conn, error) {
+	tap := e.sensor().Connect(to.Host, to.Port, client)
 	stream, _, err := ask[link.None](e.link, to)
-	return stream, err
+	if err != nil {
+		return nil, err
+	}
+	return tapped{Conn: stream, tap: tap}, nil
 }
 
 func ask[T any](mux *link.Mux, request link.Egress) (*link.Stream, T, error) {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/guest/sensor"
 	"github.com/cordon/cordon/internal/link"
 )
 
@@ -24,7 +25,12 @@ type guest struct {
 	ready chan struct{}
 	link  *link.Mux
 	// place is set by the host's first request.
-	place     atomic.Pointer[place]
+	place atomic.Pointer[place]
+	// answered is closed once the host's first request has its answer.
+	answered   chan struct{}
+	answerOnce sync.Once
+	// sensor is nil unless the host asked for the watch.
+	sensor    atomic.Pointer[sensor.Sensor]
 	processes *processes
 	limits    limitCounters
 	waiting   waitingRoom
@@ -40,7 +46,7 @@ func Serve() error {
 	signal.Notify(make(chan os.Signal, 1))
 	reserveThreads()
 
-	g := &guest{ready: make(chan struct{}), processes: newProcesses()}
+	g := &guest{ready: make(chan struct{}), answered: make(chan struct{}), processes: newProcesses()}
 	g.link = link.NewMux(struct {
 		io.Reader
 		io.WriteCloser
@@ -58,9 +64,12 @@ func (g *guest) handle(stream *link.Stream) {
 	case err != nil:
 	case request.Setup != nil:
 		kernel, err := g.setUp(*request.Setup)
+		g.answerOnce.Do(func() { close(g.answered) })
 		_ = link.Answer(stream, kernel, err)
 	case request.Exec != nil:
 		g.exec(stream, request.Exec.Command())
+	case request.Events:
+		g.watch(stream)
 	case request.Dial != nil:
 		dial(stream, *request.Dial)
 	case request.Listen != nil:

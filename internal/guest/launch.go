@@ -44,7 +44,8 @@ func (g *guest) launch(cmd link.Command) (*child, error) {
 		return nil, fmt.Errorf("the working folder %s does not exist in the box", dir)
 	}
 	started := &child{mark: "CORDON_EXEC=" + strconv.FormatUint(rand.Uint64(), 36)}
-	env := overlay(at.env, []string{"PWD=" + dir}, cmd.Env, []string{started.mark})
+	watching := g.sensor.Load()
+	env := overlay(watching.Env(), at.env, []string{"PWD=" + dir}, cmd.Env, []string{started.mark})
 
 	args := cmd.Args
 	if cmd.Tool {
@@ -63,10 +64,15 @@ func (g *guest) launch(cmd link.Command) (*child, error) {
 		Dir: dir, Env: env, Files: started.childDescriptors(),
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: started.terminal},
 	}
-	started.pid, started.exited, err = g.processes.start(program, args, attr)
+	start := func(program string, args []string) (int, <-chan int, error) {
+		return g.processes.start(func() (int, error) {
+			return watching.Spawn(cmd.Args, cmd.Tool, func() (int, error) { return syscall.ForkExec(program, args, attr) })
+		})
+	}
+	started.pid, started.exited, err = start(program, args)
 	if errors.Is(err, syscall.ENOEXEC) {
 		// A script with no #! line, which a shell would run too.
-		started.pid, started.exited, err = g.processes.start("/bin/sh", append([]string{"sh", program}, args[1:]...), attr)
+		started.pid, started.exited, err = start("/bin/sh", append([]string{"sh", program}, args[1:]...))
 	}
 	if err != nil {
 		started.close()

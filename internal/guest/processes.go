@@ -52,11 +52,11 @@ func (p *processes) onForkThread(run func()) {
 	<-done
 }
 
-// start runs a program. The channel gives its exit code as a shell would.
-func (p *processes) start(program string, args []string, attr *syscall.ProcAttr) (pid int, exited <-chan int, err error) {
+// start has fork run a program. The channel gives its exit code as a shell would.
+func (p *processes) start(fork func() (int, error)) (pid int, exited <-chan int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.onForkThread(func() { pid, err = syscall.ForkExec(program, args, attr) })
+	p.onForkThread(func() { pid, err = fork() })
 	if err != nil {
 		return 0, nil, err
 	}

@@ -28,7 +28,7 @@ func (e *egress) serveProxy() error {
 	plain := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
 		Transport: &http.Transport{
-			DialContext:         func(_ context.Context, _, address string) (net.Conn, error) { return e.dial(address) },
+			DialContext:         func(ctx context.Context, _, address string) (net.Conn, error) { return e.dial(ctx, address) },
 			DisableCompression:  true,
 			MaxIdleConnsPerHost: 32,
 			IdleConnTimeout:     5 * time.Second,
@@ -38,16 +38,22 @@ func (e *egress) serveProxy() error {
 	}
 	server := &http.Server{ErrorLog: silent, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodConnect {
-			e.tunnel(w, r.Host)
+			e.tunnel(w, r)
 		} else {
 			plain.ServeHTTP(w, r)
 		}
 	})}
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, clientKey{}, conn.RemoteAddr())
+	}
 	go server.Serve(listener) //nolint:errcheck // it serves for as long as the guest lives
 	return nil
 }
 
-func (e *egress) dial(address string) (link.Conn, error) {
+// clientKey finds the address of the proxy's client in a context.
+type clientKey struct{}
+
+func (e *egress) dial(ctx context.Context, address string) (link.Conn, error) {
 	host, spelledPort, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err
@@ -56,15 +62,11 @@ func (e *egress) dial(address string) (link.Conn, error) {
 	if err != nil || port == 0 {
 		return nil, &net.AddrError{Err: "bad port", Addr: address}
 	}
-	stream, err := e.connect(link.Egress{Host: host, Port: uint16(port)})
-	if err != nil {
-		return nil, err
-	}
-	return stream, nil
+	return e.connect(link.Egress{Host: host, Port: uint16(port)}, ctx.Value(clientKey{}).(net.Addr))
 }
 
-func (e *egress) tunnel(w http.ResponseWriter, address string) {
-	stream, err := e.dial(address)
+func (e *egress) tunnel(w http.ResponseWriter, r *http.Request) {
+	stream, err := e.dial(r.Context(), r.Host)
 	if err != nil {
 		refuse(w, err)
 		return

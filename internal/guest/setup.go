@@ -27,7 +27,7 @@ func (g *guest) setUp(setup link.Setup) (inspect.Kernel, error) {
 	if err := os.WriteFile(policy.CABundle, setup.CABundle, 0o644); err != nil {
 		return inspect.Kernel{}, err
 	}
-	if err := serveEgress(g.link, setup); err != nil {
+	if err := serveEgress(g.link, g.sensor.Load, setup); err != nil {
 		return inspect.Kernel{}, err
 	}
 	go watchDisk(g.link, cage, setup.Disk)

@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/inspect/watch"
 	"github.com/cordon/cordon/internal/guestbin"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/network"
@@ -33,6 +34,8 @@ type Launch struct {
 	Proxy bool
 	// Env holds NAME=VALUE pairs for every command. No image or inspect output records them.
 	Env []string
+	// Watch, if set, has the guest's sensors record what commands do.
+	Watch Watch
 }
 
 // Session is a running container that passed the gates. It is a link.Runner.
@@ -48,6 +51,8 @@ type Session struct {
 	want   policy.Container
 	link   *link.Mux
 	close  func() error
+	// recorder is nil if the session is not watched.
+	recorder *watch.Recorder
 }
 
 // Start runs a container and sets up its guest. The caller must Close the session.
@@ -67,7 +72,7 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 	s.Open = func(context.Context) (link.Conn, error) { return s.link.Open() }
 	s.close = sync.OnceValue(func() error {
 		stopDialing()
-		return s.end(context.WithoutCancel(ctx))
+		return errors.Join(s.endWatch(), s.end(context.WithoutCancel(ctx)))
 	})
 
 	setup := link.Setup{Role: s.want.Role, CABundle: trusted, Env: launch.Env, Proxy: launch.Proxy, Disk: s.want.Limits.Disk}
@@ -76,7 +81,10 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 	}
 	settingUp, cancel := context.WithTimeoutCause(ctx, setupPatience, errors.New("it did not answer in time"))
 	defer cancel()
-	if s.Kernel, err = link.SetUp[inspect.Kernel](settingUp, s.Client, setup); err != nil {
+	watching := make(chan error)
+	go func() { watching <- s.watch(settingUp, launch.Watch) }()
+	s.Kernel, err = link.SetUp[inspect.Kernel](settingUp, s.Client, setup)
+	if err := cmp.Or(err, <-watching); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot set up the guest: %w %s", err, container.Stdio.Complaint()), s.Close())
 	}
 	if err := gates.Refusal([]gates.Verdict{gates.JudgeKernel(s.Kernel, s.want)}); err != nil {

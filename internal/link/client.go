@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"sync"
 )
@@ -31,7 +30,7 @@ func (c Client) Listen(ctx context.Context, on Address) (net.Listener, error) {
 }
 
 // Events returns the stream of the watch's events.
-func (c Client) Events(ctx context.Context) (io.ReadCloser, error) {
+func (c Client) Events(ctx context.Context) (Conn, error) {
 	conn, _, err := request[None](ctx, c, Request{Events: true})
 	return conn, err
 }

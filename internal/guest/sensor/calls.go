@@ -82,7 +82,7 @@ func (s *Sensor) noteDial(tid int, memory *memory, addressAt, length uint64) {
 	if memory.readable() {
 		target = dialTarget(memory.bytes(addressAt, int(min(length, unix.SizeofSockaddrAny))))
 	}
-	if target != "" {
+	if target != "" && target != s.proxy {
 		s.tell(tid, watch.Event{Kind: watch.Dial, Target: target})
 	}
 }
@@ -105,7 +105,7 @@ func dialTarget(raw []byte) string {
 		return ""
 	}
 	port := binary.BigEndian.Uint16(raw[portAt:])
-	// The DNS stub, and the other loopback addresses that it gives to names, report through Asked.
+	// The DNS stub, and the other loopback addresses that it gives to names, report by name.
 	const dnsPort = 53
 	localhost := address.Is6() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	if address.IsLoopback() && (port == dnsPort || !localhost) {

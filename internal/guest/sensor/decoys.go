@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/cordon/cordon/inspect/watch"
@@ -62,10 +61,6 @@ func newDecoys(home string, read func(tid int, name string)) *decoys {
 func (d *decoys) plant(mayLease bool) watch.Coverage {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !filepath.IsAbs(d.home) {
-		d.files = nil
-		return watch.Coverage{NoDecoys: "HOME is not set"}
-	}
 	var planted []*decoyFile
 	var failure error
 	for _, file := range d.files {
@@ -88,7 +83,9 @@ func (d *decoys) plant(mayLease bool) watch.Coverage {
 }
 
 func (f *decoyFile) write() error {
-	f.remove() // One from an earlier start.
+	if f.present() {
+		_ = os.Remove(f.path) // It is from an earlier start. If it stays, the open below fails.
+	}
 	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
 		return err
 	}
@@ -104,24 +101,4 @@ func (f *decoyFile) write() error {
 func (f *decoyFile) present() bool {
 	info, err := os.Lstat(f.path)
 	return err == nil && isDecoy(info)
-}
-
-func (f *decoyFile) remove() {
-	f.drop()
-	if f.present() {
-		_ = os.Remove(f.path) // If it stays, it is still only a decoy.
-	}
-}
-
-// remove takes the decoys away, and the folders that then are empty, so that no image holds them.
-func (d *decoys) remove() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, file := range d.files {
-		file.remove()
-		for dir := filepath.Dir(file.path); len(dir) > len(d.home) && syscall.Rmdir(dir) == nil; {
-			dir = filepath.Dir(dir)
-		}
-	}
-	d.files = nil
 }

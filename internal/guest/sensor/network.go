@@ -14,30 +14,34 @@ import (
 	"github.com/cordon/cordon/inspect/watch"
 )
 
-// Asked notes a Lookup of a name, or a Connect to it. The client must still be waiting.
-func (s *Sensor) Asked(kind watch.Kind, host string, port int, client net.Addr) {
-	if s == nil {
-		return
-	}
-	target := strings.TrimSuffix(host, ".")
-	if kind == watch.Connect {
-		target = net.JoinHostPort(target, strconv.Itoa(port))
-	}
-	pid := holderOf(socketAt(client))
-	s.tell(pid, watch.Event{Kind: kind, Target: target})
-	for _, name := range s.decoys.secrets.find(strings.ReplaceAll(host, ".", "")) {
-		s.tell(pid, watch.Event{Kind: watch.DecoySent, Decoy: name, Target: target})
+// Lookup notes a DNS question. The client must still be waiting for the answer.
+func (s *Sensor) Lookup(host string, client net.Addr) {
+	if s != nil {
+		s.asked(watch.Lookup, host, client)
 	}
 }
 
-// Outbound passes on what a client sends to host, and looks for decoys' values in the start of it.
-func (s *Sensor) Outbound(host string, sent io.Reader) io.Reader {
+// Connect notes a connection that the client is still waiting for. Write what the client sends to
+// the result, which looks for decoys' values in the start of it.
+func (s *Sensor) Connect(host string, port uint16, client net.Addr) io.Writer {
 	if s == nil {
-		return sent
+		return io.Discard
 	}
-	return io.TeeReader(sent, &search{room: maxSearched, secrets: s.decoys.secrets, found: func(name string) {
-		s.tell(0, watch.Event{Kind: watch.DecoySent, Decoy: name, Target: host})
-	}})
+	return &search{
+		room: maxSearched, secrets: s.decoys.secrets,
+		found: s.asked(watch.Connect, net.JoinHostPort(host, strconv.Itoa(int(port))), client),
+	}
+}
+
+// asked reports a request, and returns a way to report a decoy that leaves with it.
+func (s *Sensor) asked(kind watch.Kind, target string, client net.Addr) (sent func(decoy string)) {
+	pid := holderOf(socketAt(client))
+	sent = func(decoy string) { s.tell(pid, watch.Event{Kind: watch.DecoySent, Decoy: decoy, Target: target}) }
+	s.tell(pid, watch.Event{Kind: kind, Target: target})
+	for _, decoy := range s.decoys.secrets.find(strings.ReplaceAll(target, ".", "")) {
+		sent(decoy)
+	}
+	return sent
 }
 
 // socketAt names the socket with a local address as /proc/PID/fd does, or returns nothing.

@@ -32,10 +32,9 @@ type outbox struct {
 	lost  int
 }
 
-func newOutbox(stream io.Writer) *outbox { return &outbox{out: bufio.NewWriterSize(stream, 32<<10)} }
-
 // open sends the first event, from which the host learns the difference between the clocks.
-func (o *outbox) open(coverage watch.Coverage) {
+func (o *outbox) open(stream io.Writer, coverage watch.Coverage) {
+	o.out = bufio.NewWriterSize(stream, 32<<10)
 	o.send(watch.Event{Kind: watch.Start, Time: time.Now(), Coverage: coverage})
 }
 

@@ -8,12 +8,10 @@ package sensor
 
 import (
 	"io"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/cordon/cordon/inspect/watch"
-	"github.com/cordon/cordon/policy"
 )
 
 // Sensor watches one container. A nil *Sensor watches nothing.
@@ -21,6 +19,10 @@ type Sensor struct {
 	out    *outbox
 	decoys *decoys
 	files  *files
+	// calls is nil if noCalls says why there is no filter.
+	calls   *listener
+	noCalls error
+	proxy   string
 	// ready is closed once the decoys are in place.
 	ready chan struct{}
 
@@ -29,30 +31,37 @@ type Sensor struct {
 	told map[repeat]bool
 }
 
-// Start begins to watch, and serves the host on stream. The calling goroutine must be locked to
-// its thread and start every command, through Spawn: commands inherit the thread's filter.
-func Start(stream io.ReadWriteCloser) *Sensor {
-	return start(stream, os.Getenv("HOME"), policy.RepoDir)
+// Start puts the filter on the calling thread, which must be locked and must start every command
+// through Spawn: commands inherit it. Dials to the guest's own proxy are not reported.
+func Start(home, tree, proxy string) *Sensor {
+	s := &Sensor{out: &outbox{}, files: newFiles(home, tree), proxy: proxy, ready: make(chan struct{}), told: map[repeat]bool{}}
+	s.decoys = newDecoys(home, s.decoyRead)
+	s.calls, s.noCalls = trapCalls()
+	return s
 }
 
-func start(stream io.ReadWriteCloser, home, tree string) *Sensor {
-	s := &Sensor{out: newOutbox(stream), ready: make(chan struct{}), told: map[repeat]bool{}}
-	s.decoys = newDecoys(home, s.decoyRead)
-	s.files = newFiles(home, tree)
-	calls, callsErr := trapCalls()
-	go func() {
-		// A lease fails an open that will not wait, unless the filter sees that open first.
-		coverage := s.decoys.plant(callsErr == nil)
-		if callsErr != nil {
-			coverage.NoCalls = callsErr.Error()
-		} else {
-			go calls.serve(s.noteCall)
+// Serve plants the decoys and answers the host, until the stream ends. Spawn waits for it to begin.
+func (s *Sensor) Serve(stream io.ReadWriter) {
+	// A lease fails an open that will not wait, unless the filter sees that open first.
+	coverage := s.decoys.plant(s.noCalls == nil)
+	if s.noCalls != nil {
+		coverage.NoCalls = s.noCalls.Error()
+	} else {
+		go s.calls.serve(s.noteCall)
+	}
+	s.out.open(stream, coverage)
+	close(s.ready)
+
+	for request := make([]byte, 1); ; {
+		if _, err := io.ReadFull(stream, request); err != nil {
+			return
 		}
-		s.out.open(coverage)
-		close(s.ready)
-		s.serve(stream)
-	}()
-	return s
+		answer := watch.Synced
+		if request[0] == watch.EndRequest {
+			answer = watch.End
+		}
+		s.out.send(append(s.files.changes(), watch.Event{Kind: answer})...)
+	}
 }
 
 // Env returns the decoy variables that every command should have.
@@ -79,22 +88,6 @@ func (s *Sensor) Spawn(args []string, tool bool, fork func() (pid int, err error
 	pid, err := fork()
 	event.PID = pid
 	return pid, err
-}
-
-func (s *Sensor) serve(stream io.ReadWriteCloser) {
-	defer stream.Close()
-	request := make([]byte, 1)
-	for {
-		if _, err := io.ReadFull(stream, request); err != nil {
-			return
-		}
-		answer := watch.Synced
-		if request[0] == watch.EndRequest {
-			answer = watch.End
-			s.decoys.remove()
-		}
-		s.out.send(append(s.files.changes(), watch.Event{Kind: answer})...)
-	}
 }
 
 // repeat is what makes two events the same to a reader.

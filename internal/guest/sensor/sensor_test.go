@@ -49,7 +49,8 @@ func newRig(t testing.TB, prepare func(*rig)) *rig {
 			job()
 		}
 	}()
-	r.on(func() { r.Sensor = start(guest, r.home, r.tree) })
+	r.on(func() { r.Sensor = Start(r.home, r.tree, "") })
+	go r.Serve(guest)
 	t.Cleanup(func() {
 		close(r.thread)
 		_ = r.recorder.Close()
@@ -181,20 +182,16 @@ func TestInotifySeesReadsWithoutLeases(t *testing.T) {
 	}
 }
 
-func TestDecoysSpareTheUsersFilesAndLeaveNoTrace(t *testing.T) {
+func TestDecoysSpareTheUsersFiles(t *testing.T) {
 	r := newRig(t, func(r *rig) {
 		if err := os.WriteFile(r.home+"/.npmrc", []byte("mine"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	})
-	r.sh(t, `test "$(cat ~/.npmrc)" = mine; echo kept > ~/.ssh/id_rsa`)
+	r.sh(t, `test "$(cat ~/.npmrc)" = mine; echo kept > ~/.ssh/id_rsa; sleep 0.1; cat ~/.ssh/id_rsa >/dev/null`)
 	if reads := r.events(t, watch.DecoyRead); len(reads) > 0 {
 		t.Errorf("the user's own files count as decoys: %+v", reads)
 	}
-	if err := r.recorder.Close(); err != nil {
-		t.Fatal(err)
-	}
-	r.sh(t, `test "$(cd; find . -mindepth 1 | sort | xargs)" = "./.npmrc ./.ssh ./.ssh/id_rsa"`)
 }
 
 func TestSSHLoadsTheDecoyKey(t *testing.T) {
@@ -209,18 +206,18 @@ func TestDecoyValuesAreSeenLeaving(t *testing.T) {
 	_, secret, _ := strings.Cut(r.Env()[0], "=")
 	r.sh(t, `/bin/true "$(cat ~/.ssh/id_rsa | base64 -w0)"; :`)
 	inHex := hex.EncodeToString([]byte(secret))
-	r.Asked(watch.Lookup, inHex[:20]+"."+inHex[20:60]+".dns.invalid.", 0, &net.UDPAddr{})
+	r.Lookup(inHex[:20]+"."+inHex[20:60]+".a.dns.invalid", &net.UDPAddr{})
 	for offset := range 3 {
 		body := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", offset) + secret))
 		sent := iotest.OneByteReader(strings.NewReader("POST / HTTP/1.1\r\n\r\n" + body))
-		if _, err := io.Copy(io.Discard, r.Outbound(fmt.Sprintf("web%d.invalid", offset), sent)); err != nil {
+		if _, err := io.Copy(r.Connect(fmt.Sprintf("w%d.invalid", offset), 8, &net.TCPAddr{}), sent); err != nil {
 			t.Fatal(err)
 		}
 	}
 	want(t, r.events(t, watch.DecoySent), func(e watch.Event) string {
 		return e.Decoy + " " + e.Target[max(0, len(e.Target)-12):]
 	}, "~/.ssh/id_rsa command line", "$CORP_DEPLOY_TOKEN .dns.invalid",
-		"$CORP_DEPLOY_TOKEN web0.invalid", "$CORP_DEPLOY_TOKEN web1.invalid", "$CORP_DEPLOY_TOKEN web2.invalid")
+		"$CORP_DEPLOY_TOKEN w0.invalid:8", "$CORP_DEPLOY_TOKEN w1.invalid:8", "$CORP_DEPLOY_TOKEN w2.invalid:8")
 }
 
 func TestConnectionsNameTheClient(t *testing.T) {
@@ -232,7 +229,7 @@ func TestConnectionsNameTheClient(t *testing.T) {
 	defer server.Close()
 	go func() {
 		if conn, err := server.Accept(); err == nil {
-			r.Asked(watch.Connect, "name.invalid", 443, conn.RemoteAddr())
+			r.Connect("name.invalid", 443, conn.RemoteAddr())
 			_ = conn.Close()
 		}
 	}()
@@ -290,9 +287,11 @@ func BenchmarkStart(b *testing.B) {
 		home, started := b.TempDir(), make(chan *Sensor)
 		go func() {
 			runtime.LockOSThread()
-			started <- start(guest, home, home)
+			started <- Start(home, home, "")
 		}()
-		<-(<-started).ready
+		s := <-started
+		go s.Serve(guest)
+		<-s.ready
 	}
 }
 

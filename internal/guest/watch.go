@@ -1,0 +1,40 @@
+//go:build linux
+
+package guest
+
+import (
+	"errors"
+	"io"
+
+	"github.com/cordon/cordon/internal/guest/sensor"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+// watch starts the sensors, which then have the stream. The host asks before any command.
+func (g *guest) watch(stream *link.Stream) {
+	// The gates must judge the engine's seccomp filter, and not mistake the sensor's for it.
+	<-g.answered
+	refusal := errors.New("the watch is on already")
+	g.processes.onForkThread(func() {
+		if g.sensor.Load() == nil {
+			g.sensor.Store(sensor.Start(policy.HomeDir, policy.RepoDir, proxyAddress))
+			refusal = nil
+		}
+	})
+	if link.Answer(stream, link.None{}, refusal) == nil {
+		g.sensor.Load().Serve(stream)
+	}
+}
+
+// tapped is a connection that shows the sensor what is sent on it.
+type tapped struct {
+	link.Conn
+
+	tap io.Writer
+}
+
+func (t tapped) Write(p []byte) (int, error) {
+	_, _ = t.tap.Write(p) // It cannot fail.
+	return t.Conn.Write(p)
+}
