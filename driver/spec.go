@@ -16,15 +16,13 @@ const sharedMemory = 512 << 20
 // spec turns a role and its few choices into the engine's terms. It is pure, and no input can
 // make it ask for a bind mount, a device, a network or a privilege.
 func spec(want policy.Container, cage policy.Cage, guest string) (*container.Config, *container.HostConfig) {
-	labels := stamp(want.Labels)
-	labels[policy.LabelRole] = string(want.Role)
 	config := &container.Config{
 		Image:       want.Image,
 		Entrypoint:  []string{guest},
 		User:        cage.User(),
 		Hostname:    policy.Hostname,
 		WorkingDir:  "/",
-		Labels:      labels,
+		Labels:      stamp(want.RoleLabels()),
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		// The guest ignores every signal that a process inside could send.
 		StopSignal: "SIGKILL",
@@ -86,9 +84,13 @@ func volumeMount(want policy.Container, granted policy.Mount) mount.Mount {
 		Target:   granted.Volume.Dir(),
 		ReadOnly: granted.ReadOnly,
 	}
-	if granted.Volume == policy.VolumeTools {
+	switch {
+	case granted.Volume == policy.VolumeTools:
 		// The engine makes this one volume on first use. No image may seed it.
 		mounted.VolumeOptions = &mount.VolumeOptions{NoCopy: true, Labels: volumeLabels(policy.VolumeTools, nil)}
+	case granted.Volume == policy.VolumeSource && want.Role != policy.RoleSource:
+		// A box can start before its clone, on an image in which install scripts have written.
+		mounted.VolumeOptions = &mount.VolumeOptions{NoCopy: true}
 	}
 	return mounted
 }

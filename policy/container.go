@@ -1,5 +1,7 @@
 package policy
 
+import "maps"
+
 // Container is all that a caller may choose about a container. Its Role decides the rest.
 type Container struct {
 	Role Role
@@ -24,6 +26,14 @@ func (c Container) VolumeName(kind Volume) string {
 		return ToolsVolume
 	}
 	return c.Volumes[kind]
+}
+
+// RoleLabels are the container's Labels, with its role.
+func (c Container) RoleLabels() map[string]string {
+	labels := map[string]string{}
+	maps.Copy(labels, c.Labels)
+	labels[LabelRole] = string(c.Role)
+	return labels
 }
 
 // Labels that cordon puts on containers, volumes and images.

@@ -1,7 +1,10 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,6 +38,33 @@ type Settings struct {
 	Start []string `json:"start,omitempty" toml:"start"`
 	// Env holds NAME=VALUE pairs for every command in the box.
 	Env []string `json:"env,omitempty" toml:"env"`
+}
+
+// Over lays s over weaker settings. What s sets wins, and lists add up, so no layer drops a denial.
+func (s Settings) Over(weaker Settings) Settings {
+	registries := map[string]string{}
+	maps.Copy(registries, weaker.Registries)
+	maps.Copy(registries, s.Registries)
+	return Settings{
+		Limits: Limits{
+			Memory: cmp.Or(s.Memory, weaker.Memory), CPUs: cmp.Or(s.CPUs, weaker.CPUs),
+			Pids: cmp.Or(s.Pids, weaker.Pids), Disk: cmp.Or(s.Disk, weaker.Disk),
+		},
+		Runtime:      cmp.Or(s.Runtime, weaker.Runtime),
+		TTL:          cmp.Or(s.TTL, weaker.TTL),
+		Network:      cmp.Or(s.Network, weaker.Network),
+		Allow:        slices.Concat(weaker.Allow, s.Allow),
+		Deny:         slices.Concat(weaker.Deny, s.Deny),
+		Registries:   registries,
+		Builder:      cmp.Or(s.Builder, weaker.Builder),
+		Image:        cmp.Or(s.Image, weaker.Image),
+		Packages:     slices.Concat(weaker.Packages, s.Packages),
+		NoDeps:       s.NoDeps || weaker.NoDeps,
+		WritableDeps: s.WritableDeps || weaker.WritableDeps,
+		Setup:        slices.Concat(weaker.Setup, s.Setup),
+		Start:        slices.Concat(weaker.Start, s.Start),
+		Env:          slices.Concat(weaker.Env, s.Env),
+	}
 }
 
 // Validate refuses values that no box could be made with.

@@ -1,0 +1,24 @@
+package keeper
+
+import (
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/policy"
+)
+
+// RunAccess is what a running box may reach. With a state or rules that cannot be read, that is nothing.
+func RunAccess(record store.Record, state store.State) network.Access {
+	allow, allowErr := network.ParseRules(state.Settings.Allow)
+	deny, denyErr := network.ParseRules(state.Settings.Deny)
+	if state.Lost || allowErr != nil || denyErr != nil {
+		return network.Access{Network: policy.Offline, Phase: policy.PhaseRun}
+	}
+	return network.Access{
+		Network: record.Network, Phase: policy.PhaseRun, Allow: allow, Deny: deny,
+		Registries: state.Network.Registries, Mirrors: state.Network.Mirrors,
+	}
+}
+
+// wantsProxy leaves the proxy variables out of a box that can reach nothing, where they could
+// only disturb a project's tests.
+func wantsProxy(access network.Access) bool { return access.Network == policy.Allowlist }

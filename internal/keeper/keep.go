@@ -1,0 +1,209 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/network"
+)
+
+const (
+	// softMemoryLimit makes the collector work harder before a flood doubles the heap.
+	softMemoryLimit = 64 << 20
+	// gatePatience is how long the engine has to describe the container.
+	gatePatience = time.Minute
+)
+
+// keeper is the process that holds one running box.
+type keeper struct {
+	Remote
+
+	record  store.Record
+	session *Session
+	gateway *network.Gateway
+	log     *network.Log
+	// reloading keeps an older reading of the rules from being applied after a newer one.
+	reloading sync.Mutex
+	// stopped is closed when the keeper is asked to end.
+	stopped chan struct{}
+	stop    func()
+	// leaveLastWord saves why the link ended, for the commands that were cut off.
+	leaveLastWord func()
+}
+
+// keep starts the box and serves it until the link ends or it is told to stop. The socket stays
+// open to the last, so that no other keeper starts while this one can still touch the container.
+func keep(remote Remote) error {
+	debug.SetMemoryLimit(softMemoryLimit)
+	socket := os.NewFile(listenerFD, "socket")
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return err
+	}
+	socket.Close()
+	k := &keeper{Remote: remote, stopped: make(chan struct{})}
+	k.stop = sync.OnceFunc(func() { close(k.stopped) })
+	k.leaveLastWord = sync.OnceFunc(k.saveLastWord)
+	if err := k.start(context.Background()); err != nil {
+		return errors.Join(err, refuseFirst(listener, err))
+	}
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				// Out of descriptors, most likely. The client waits in the queue.
+				time.Sleep(10 * time.Millisecond)
+				continue
+			}
+			go k.serve(conn.(*net.UnixConn))
+		}
+	}()
+	select {
+	case <-k.stopped:
+		// Whoever asked sees to the container.
+		return k.log.Close()
+	case <-k.session.link.Done():
+		k.leaveLastWord()
+		return errors.Join(k.session.link.Err(), k.session.Close(), k.log.Close())
+	}
+}
+
+func (k *keeper) start(ctx context.Context) error {
+	d, err := driver.Open()
+	if err != nil {
+		return err
+	}
+	var state store.State
+	if k.record, state, err = k.Home.Load(ctx, d, k.Name); err != nil {
+		return err
+	}
+	if state.Stage == store.Destroying {
+		return store.NoSuchBox(string(k.Name))
+	}
+	if state.Image.ID == "" {
+		return fault.New(fault.Failed, "the box %s has lost both its container and its state file", k.Name).
+			WithHint("its files are intact in the volume %s, which `cordon create --volume` opens", k.record.Volume)
+	}
+	if err := store.MakeDir(k.Home.RecordDir(k.record.ID)); err != nil {
+		return err
+	}
+	if k.log, err = network.OpenLog(k.Home.NetworkLog(k.record.ID)); err != nil {
+		return err
+	}
+	access := RunAccess(k.record, state)
+	k.gateway = network.NewGateway(access, k.log)
+	k.session, err = Start(ctx, d, Launch{
+		Container: k.record.Container(state.Image.ID),
+		Gateway:   k.gateway,
+		Proxy:     wantsProxy(access),
+		Env:       state.Settings.Env,
+	})
+	if err != nil || state.Stage != store.Ready {
+		return err
+	}
+	return RunStartCommands(ctx, k.session, state.Settings.Start)
+}
+
+// RunStartCommands leaves the user's start commands running in a box.
+func RunStartCommands(ctx context.Context, box link.Runner, scripts []string) error {
+	for _, script := range scripts {
+		if err := link.Run(ctx, box, link.Command{Args: []string{"sh", "-c", script}, Detach: true}, nil, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// refuseFirst tells the command that started this keeper why the box did not start.
+func refuseFirst(listener net.Listener, cause error) error {
+	conn, err := listener.Accept()
+	if err != nil {
+		return err
+	}
+	if _, err := link.Receive[request](conn, link.MaxHostMessage); err != nil {
+		return err
+	}
+	return link.Send(conn, response{Version: link.Version, Error: fault.From(cause)})
+}
+
+func (k *keeper) serve(conn *net.UnixConn) {
+	asked, err := link.Receive[request](conn, link.MaxHostMessage)
+	if asked.Kind == requestStop {
+		// The end of the process closes the connection, and that is the answer.
+		k.stop()
+		hold(conn)
+	}
+	defer conn.Close()
+	if err != nil {
+		return
+	}
+	answer := response{Version: link.Version}
+	var stream *link.Stream
+	switch {
+	case asked.Version != link.Version:
+	case asked.Kind == requestStream:
+		stream, err = k.openStream()
+	case asked.Kind == requestKernel:
+		answer.Kernel = gates.JudgeKernel(k.session.Kernel, k.session.want)
+	case asked.Kind == requestReload:
+		k.reloading.Lock()
+		k.gateway.Update(RunAccess(k.record, k.Home.StateOf(k.record)))
+		k.reloading.Unlock()
+	}
+	if k.session.link.Err() != nil {
+		// Unanswered, the client asks the next keeper.
+		hold(conn)
+	}
+	if err != nil {
+		answer.Error = fault.From(err)
+	}
+	_ = link.Send(conn, answer) // If the client has gone, the relay ends at once.
+	if stream != nil {
+		link.Relay(client{UnixConn: conn, keeper: k}, stream)
+	}
+}
+
+// hold keeps a connection open until the process ends.
+func hold(conn net.Conn) {
+	defer conn.Close()
+	select {}
+}
+
+func (k *keeper) openStream() (*link.Stream, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), gatePatience)
+	defer cancel()
+	if err := k.session.driver.Verify(ctx, k.session.ID, k.session.want); err != nil {
+		return nil, err
+	}
+	return k.session.link.Open()
+}
+
+func (k *keeper) saveLastWord() {
+	if cause := k.session.link.Err(); cause != link.ErrLost { //nolint:errorlint // the bare error says nothing more
+		_ = store.WriteJSON(k.lastWordFile(), fault.From(cause)) // Without it, the message is only vaguer.
+	}
+}
+
+// client is a command's connection, which is not cut before the reason can be read.
+type client struct {
+	*net.UnixConn
+
+	keeper *keeper
+}
+
+func (c client) Close() error {
+	if c.keeper.session.link.Err() != nil {
+		c.keeper.leaveLastWord()
+	}
+	return c.UnixConn.Close()
+}

@@ -1,0 +1,181 @@
+package keeper
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/internal/store"
+)
+
+// stopPatience is how long a keeper has to wind down before its container is stopped under it.
+const stopPatience = 10 * time.Second
+
+// request is the first message on a connection to a keeper.
+type request struct {
+	Version int
+	Kind    requestKind
+}
+
+type requestKind string
+
+const (
+	// requestStream runs the gates, and then joins the connection to a new stream on the link.
+	requestStream requestKind = "stream"
+	// requestKernel asks for the verdict on what the guest saw when it started.
+	requestKernel requestKind = "kernel"
+	// requestReload makes the gateway read the box's rules again.
+	requestReload requestKind = "reload"
+	// requestStop ends the keeper. Every version understands it.
+	requestStop requestKind = "stop"
+)
+
+// response is a keeper's answer.
+type response struct {
+	Version int
+	Error   *fault.Error  `json:",omitempty"`
+	Kernel  gates.Verdict `json:",omitzero"`
+}
+
+// ErrNotRunning is the answer of a box whose keeper is not running.
+var ErrNotRunning = errors.New("the box is not running")
+
+// errOtherVersion is the answer of a keeper that another version of cordon started.
+var errOtherVersion = errors.New("another version of cordon runs the box")
+
+// Remote reaches the keeper of one box.
+type Remote struct {
+	Home store.Home
+	Name store.Name
+}
+
+// Open has the gates run, and gives a new stream to the box's guest. It starts the box if need be.
+func (r Remote) Open(ctx context.Context) (link.Conn, error) {
+	conn, _, err := r.insist(ctx, requestStream)
+	if err != nil {
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Start starts the box if need be, and returns the verdict on what the kernel showed inside.
+func (r Remote) Start(ctx context.Context) (gates.Verdict, error) {
+	return hangUp(r.insist(ctx, requestKernel))
+}
+
+// Kernel is Start for a box that is running. For any other, the error is ErrNotRunning.
+func (r Remote) Kernel(ctx context.Context) (gates.Verdict, error) {
+	return hangUp(r.ask(ctx, requestKernel, r.dial))
+}
+
+// Reload makes a running box follow the rules in its state file.
+func (r Remote) Reload(ctx context.Context) error {
+	if _, err := hangUp(r.ask(ctx, requestReload, r.dial)); !errors.Is(err, ErrNotRunning) {
+		return err
+	}
+	return nil
+}
+
+// Stop ends the keeper, if there is one, and calls then before another can start.
+func (r Remote) Stop(ctx context.Context, then func() error) error {
+	unlock, err := r.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	stopping, cancel := context.WithTimeout(ctx, stopPatience)
+	defer cancel()
+	// The keeper answers by ending. One that does not will end with its container.
+	_, _ = hangUp(r.ask(stopping, requestStop, r.dial))
+	path, err := socketPath(r.Home, r.Name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.RemoveAll(path), then())
+}
+
+// Explain replaces the error of a lost link with the keeper's last word on why, if it left one.
+func (r Remote) Explain(err error) error {
+	if !errors.Is(err, link.ErrLost) {
+		return err
+	}
+	if reason, err := store.ReadJSON[*fault.Error](r.lastWordFile()); err == nil && reason != nil {
+		return reason
+	}
+	return fault.New(fault.Failed, "%w", err).WithHint("its files are intact, and the next command starts it again")
+}
+
+func (r Remote) lastWordFile() string { return filepath.Join(r.Home.BoxDir(r.Name), "stopped.json") }
+
+func (r Remote) lock(ctx context.Context) (func(), error) {
+	return r.Home.Lock(ctx, "keeper-"+string(r.Name))
+}
+
+// insist asks until a keeper answers. One may be ending just as it is asked.
+func (r Remote) insist(ctx context.Context, kind requestKind) (*net.UnixConn, response, error) {
+	for attempt := 1; ; attempt++ {
+		conn, answer, err := r.ask(ctx, kind, r.dialOrStart)
+		switch {
+		case attempt == 3 && errors.Is(err, ErrNotRunning):
+			return nil, answer, fmt.Errorf("the box's keeper does not start; its log is %s", r.logFile())
+		case attempt < 3 && errors.Is(err, errOtherVersion):
+			if err := r.Stop(ctx, func() error { return nil }); err != nil {
+				return nil, answer, err
+			}
+		case !errors.Is(err, ErrNotRunning):
+			return conn, answer, err
+		}
+	}
+}
+
+func (r Remote) ask(ctx context.Context, kind requestKind, dial func(context.Context) (*net.UnixConn, error)) (*net.UnixConn, response, error) {
+	conn, err := dial(ctx)
+	if err != nil {
+		return nil, response{}, err
+	}
+	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	var answer response
+	if err = link.Send(conn, request{Version: link.Version, Kind: kind}); err == nil {
+		answer, err = link.Receive[response](conn, link.MaxHostMessage)
+	}
+	switch {
+	case !keep():
+		err = context.Cause(ctx)
+	case err != nil:
+		err = ErrNotRunning
+	case answer.Version != link.Version:
+		err = errOtherVersion
+	case answer.Error != nil:
+		err = answer.Error
+	default:
+		return conn, answer, nil
+	}
+	_ = conn.Close()
+	return nil, answer, err
+}
+
+func (r Remote) dial(context.Context) (*net.UnixConn, error) {
+	path, err := socketPath(r.Home, r.Name)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := dialSocket(path)
+	if err != nil {
+		return nil, ErrNotRunning
+	}
+	return conn, nil
+}
+
+func hangUp(conn *net.UnixConn, answer response, err error) (gates.Verdict, error) {
+	if err != nil {
+		return gates.Verdict{}, err
+	}
+	return answer.Kernel, conn.Close()
+}

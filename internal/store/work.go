@@ -1,0 +1,4 @@
+package store
+
+// Work is what has passed between a box and the user's checkout.
+type Work struct{}
