@@ -1,0 +1,194 @@
+package ecosystem
+
+import (
+	"context"
+	"errors"
+	"go/version"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+func init() { register("go", golang{shelf: "go"}) }
+
+// golang fills one module cache for all of a repository's modules and workspaces.
+type golang struct {
+	shelf
+	noScripts
+}
+
+func goTool() toolchain.Tool {
+	// This build brings no C compiler of its own; the base image's serves for cgo.
+	return toolchain.Tool{Name: "go", Aliases: []string{"golang"}, Conda: "go-nocgo", Env: []string{"CGO_ENABLED=1", "CC=gcc", "CXX=g++"}}
+}
+
+// goManifest is what matters of a go.mod or a go.work.
+type goManifest struct {
+	minimum   *modfile.Go
+	toolchain *modfile.Toolchain
+	uses      []*modfile.Use
+	replaces  []*modfile.Replace
+}
+
+func (g golang) Find(repo Repo) []Project {
+	var projects []Project
+	claimed := map[string]bool{}
+	for _, manifest := range []string{"go.work", "go.mod"} {
+		for _, dir := range repo.ProjectDirs(manifest) {
+			if claimed[dir] {
+				continue
+			}
+			project := g.project(repo.Tree, path.Join(dir, manifest))
+			for _, member := range project.Members {
+				claimed[member] = true
+			}
+			projects = append(projects, project)
+		}
+	}
+	return goNewestFirst(projects)
+}
+
+func (g golang) project(files *tree.Tree, file string) Project {
+	dir := path.Dir(file)
+	project := Project{
+		Manager: "go", Dir: dir, Commands: []string{"go mod download"},
+		Tools: []toolchain.Wish{goTool().Any(file)},
+		Path:  []string{path.Join(policy.HomeDir, "go/bin")},
+		Env:   []string{"GOMODCACHE=" + g.inBox("mod"), "GOPROXY=off", "GOSUMDB=off", "GOTOOLCHAIN=local"},
+	}
+	manifest, err := goRead(files, file, &project)
+	for _, use := range manifest.uses {
+		member, inside := tree.Resolve(dir, use.Path)
+		if !inside || !files.Has(path.Join(member, "go.mod")) {
+			err = fault.New(fault.DepsFailed, "%s uses %s, which is not a module in this repository", file, use.Path).
+				WithHint("if it is a submodule, pass --submodules")
+			continue
+		}
+		project.Members = append(project.Members, member)
+		_, memberErr := goRead(files, path.Join(member, "go.mod"), &project)
+		err = errors.Join(err, memberErr)
+	}
+	wish, wishErr := goWish(files, file, manifest)
+	if wishErr == nil {
+		project.Tools[0] = wish
+	}
+	project.Err = errors.Join(err, wishErr)
+	if files.Has(path.Join(dir, "vendor/modules.txt")) && manifest.minimum != nil && goAtLeast(manifest.minimum.Version, "1.14") {
+		project.Inputs, project.Commands = nil, nil
+		project.Notes = []string{"the Go modules in " + path.Join(dir, "vendor") + " are used as they are"}
+	}
+	return project
+}
+
+// goRead parses a manifest, and adds to the project's inputs all that the go command reads for it.
+func goRead(files *tree.Tree, file string, project *Project) (goManifest, error) {
+	var manifest goManifest
+	err := files.Parse(file, func(data []byte, _ any) error { return manifest.parse(path.Base(file), data) }, nil)
+	project.Inputs = append(project.Inputs, file)
+	project.Inputs = append(project.Inputs, files.Existing(path.Dir(file), "go.sum", path.Base(file)+".sum")...)
+	for _, replace := range manifest.replaces {
+		if local, inside := tree.Resolve(path.Dir(file), replace.New.Path); inside && replace.New.Version == "" {
+			project.Inputs = append(project.Inputs, files.Existing(local, "go.mod")...)
+		}
+	}
+	return manifest, err
+}
+
+func (m *goManifest) parse(name string, data []byte) error {
+	if name == "go.work" {
+		work, err := modfile.ParseWork(name, data, nil)
+		if err == nil {
+			*m = goManifest{minimum: work.Go, toolchain: work.Toolchain, uses: work.Use, replaces: work.Replace}
+		}
+		return err
+	}
+	module, err := modfile.Parse(name, data, nil)
+	if err == nil {
+		*m = goManifest{minimum: module.Go, toolchain: module.Toolchain, replaces: module.Replace}
+	}
+	return err
+}
+
+// goWish prefers a pin to the go line, unless the go command would refuse to build with it.
+func goWish(files *tree.Tree, file string, manifest goManifest) (toolchain.Wish, error) {
+	tool, minimum := goTool(), "1.0"
+	if manifest.minimum != nil {
+		minimum = goRelease(manifest.minimum.Version)
+	}
+	declared, err := tool.Declared(files, path.Dir(file), ".go-version")
+	if err != nil {
+		return toolchain.Wish{}, err
+	}
+	if manifest.toolchain != nil && manifest.toolchain.Name != "default" {
+		declared = toolchain.Declaration{Version: goRelease(strings.TrimPrefix(manifest.toolchain.Name, "go")), File: file}
+	}
+	pinned, err := tool.Pin(declared.Version, declared.File)
+	if pin := pinned.Version.Pin; err != nil || goAtLeast(pin, minimum) || version.Lang("go"+minimum) == "go"+pin {
+		return pinned, err
+	}
+	return tool.Range(">="+minimum, file)
+}
+
+// goRelease drops a suffix such as rc1.
+func goRelease(spelled string) string {
+	if end := strings.IndexFunc(spelled, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }); end > 0 {
+		return spelled[:end]
+	}
+	return spelled
+}
+
+func goAtLeast(release, minimum string) bool { return version.Compare("go"+release, "go"+minimum) >= 0 }
+
+// goNewestFirst gives every project the newest version that any asks for, as one toolchain
+// serves them all and a newer Go builds older modules.
+func goNewestFirst(projects []Project) []Project {
+	if len(projects) == 0 {
+		return nil
+	}
+	asked := func(p Project) string {
+		return "go" + p.Tools[0].Version.Pin + strings.TrimPrefix(p.Tools[0].Version.Range, ">=")
+	}
+	newest := slices.MaxFunc(projects, func(a, b Project) int { return version.Compare(asked(a), asked(b)) })
+	for i, project := range projects {
+		if version.Compare(asked(project), asked(newest)) < 0 {
+			projects[i].Tools = newest.Tools
+		}
+	}
+	return projects
+}
+
+func (golang) Registry(ctx context.Context, clean link.Runner, mirrors map[string]string) (Registry, error) {
+	proxies, err := Ask(ctx, clean, "go", "env", "GOPROXY")
+	if end := strings.IndexAny(proxies, ",|"); end >= 0 {
+		proxies = proxies[:end]
+	}
+	// The public proxy answers for a large module with a redirect to cloud storage.
+	return registryAt(mirrors["go"], proxies, "https://storage.googleapis.com"), err
+}
+
+func (g golang) Fetch(ctx context.Context, job Job) (bool, error) {
+	workspace := "off"
+	if work := path.Join(job.Project.Dir, "go.work"); job.Files.Has(work) {
+		workspace = job.Stage(work)
+	}
+	// An earlier fetch's downloads have the layout of a proxy, and go.sum checks them all the same.
+	proxies := "file://" + job.Cache() + "," + job.Registry.URL
+	if job.Network == policy.CloneThenCut {
+		proxies += ",direct"
+	}
+	job = job.With("GOMODCACHE="+g.inImage("mod"), "GOPROXY="+proxies, "GOWORK="+workspace, "GOSUMDB=off",
+		"GOTOOLCHAIN=local", "GOFLAGS=-modcacherw", "GOVCS=*:git", "GOCACHE="+path.Join(policy.TempDir, "go-build"))
+	if err := job.Run(ctx, "go", "mod", "download"); err != nil {
+		return false, err
+	}
+	const keep = `mkdir -p "$1" "$2"; cp -Ru "$1/." "$2"`
+	return false, systemShell(ctx, job.Runner, keep, g.inImage("mod/cache/download"), job.Cache())
+}

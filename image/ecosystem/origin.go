@@ -1,0 +1,60 @@
+package ecosystem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+// registryAt returns the user's mirror if there is one, and else the standard registry with the
+// hosts that it sends downloads to.
+func registryAt(mirror, standard string, also ...string) Registry {
+	if mirror != "" {
+		also = nil
+	}
+	return Registry{URL: strings.TrimRight(cmp.Or(mirror, standard), "/"), Default: standard, Also: also}
+}
+
+// names reports whether a repository's URL means this registry.
+func (r Registry) names(address string) bool {
+	return hostIn(address) == hostIn(r.Default) || strings.TrimRight(address, "/") == r.URL
+}
+
+// hostIn returns the host of a URL, or all of it when it has none.
+func hostIn(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" {
+		return address
+	}
+	return strings.ToLower(parsed.Host)
+}
+
+// mustReach fails unless a dependency can be downloaded from address.
+func (j Job) mustReach(dependency, address string) error {
+	if j.Reaches(address) {
+		return nil
+	}
+	return NeedsHost(dependency, hostIn(address))
+}
+
+// mustRunOnline fails unless the policy lets Scripts download what Fetch cannot.
+func (j Job) mustRunOnline(dependency, reason string) error {
+	if j.Network == policy.CloneThenCut {
+		return nil
+	}
+	return NeedsCode(dependency, reason)
+}
+
+// runScript runs one of cordon's shell scripts. Its failure is told as that of program.
+func (j Job) runScript(ctx context.Context, program, script string, args ...string) error {
+	err := j.Run(ctx, append([]string{"/bin/sh", "-ec", script, "sh"}, args...)...)
+	if exit, failed := errors.AsType[*link.ExitError](err); failed {
+		exit.Program = program
+	}
+	return err
+}

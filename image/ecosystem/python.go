@@ -1,0 +1,133 @@
+package ecosystem
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+)
+
+func init() { register("python", python{shelf: "python"}) }
+
+// python gives each project a virtual environment. Whether it is written for pip, uv or Poetry,
+// cordon reads its files and hands uv a plain list, so that no setting of the repository applies.
+type python struct{ shelf }
+
+func (p python) Find(repo Repo) []Project {
+	dirs := repo.ProjectDirs("pyproject.toml", "setup.py", "setup.cfg")
+	for _, file := range repo.Under(".") {
+		if dir, ok := pythonListOwner(file); ok && repo.Considers(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.SortFunc(dirs, byDepth)
+
+	var projects []Project
+	claimed := map[string]bool{}
+	for _, dir := range slices.Compact(dirs) {
+		if claimed[dir] {
+			continue
+		}
+		needs, err := pythonRead(repo.Tree, dir)
+		if err == nil && needs.empty() {
+			continue
+		}
+		project := p.project(needs)
+		tools, toolsErr := needs.tools()
+		project.Tools, project.Err = tools, errors.Join(err, toolsErr)
+		if len(projects) > 0 {
+			project.Notes = append(project.Notes, "the Python packages of "+dir+" are in an environment of their own: "+path.Join(dir, ".venv"))
+		}
+		for _, member := range project.Members {
+			claimed[member] = true
+		}
+		projects = append(projects, project)
+	}
+	return projects
+}
+
+func (p python) project(needs *pythonNeeds) Project {
+	project := Project{
+		Manager: needs.manager, Dir: needs.dir, Inputs: needs.inputs,
+		Commands: []string{"uv pip install --no-build"},
+		Unpinned: needs.lock == "" && slices.ContainsFunc(needs.requirements, pythonRequirement.floats),
+		Path:     []string{p.inBox(pythonVenv(needs.dir), "bin")},
+		// These stop uv and Poetry from replacing the environment, which they did not make.
+		Env: []string{"UV_NO_SYNC=1", "UV_PYTHON_DOWNLOADS=never", "POETRY_VIRTUALENVS_IN_PROJECT=true", "PIP_DISABLE_PIP_VERSION_CHECK=1"},
+	}
+	for _, local := range needs.packages {
+		if local.dir != needs.dir {
+			project.Members = append(project.Members, local.dir)
+		}
+	}
+	return project
+}
+
+func pythonVenv(dir string) string { return "venv-" + folderID(dir) }
+
+func (n *pythonNeeds) tools() ([]toolchain.Wish, error) {
+	file := n.dir
+	if len(n.inputs) > 0 {
+		file = n.inputs[0]
+	}
+	interpreter := toolchain.Tool{Name: "python", Conda: "python"}
+	tools := []toolchain.Wish{interpreter.Any(file), toolchain.Tool{Name: "uv", Conda: "uv"}.Any(file)}
+	if n.manager == "poetry" {
+		tools = append(tools, toolchain.Tool{Name: "poetry", Conda: "poetry"}.Any(file))
+	}
+	wish, err := pythonWish(interpreter, n.files, n.dir, toolchain.Declaration{Version: n.requiresPython, File: file})
+	if err != nil {
+		return tools, err
+	}
+	tools[0] = wish
+	if pin := wish.Version.Pin; pin != "" && pin != "3" && !(toolchain.Version{Range: ">=3.8"}).Accepts(pin) {
+		return tools[:1], fault.New(fault.DepsFailed, "%s asks for Python %s, and cordon installs packages only for 3.8 and later", wish.File, pin).
+			WithHint("pass --no-deps to open the repository without its dependencies")
+	}
+	return tools, nil
+}
+
+func pythonWish(tool toolchain.Tool, files *tree.Tree, dir string, required toolchain.Declaration) (toolchain.Wish, error) {
+	declared, err := tool.Declared(files, dir, ".python-version", "runtime.txt")
+	if err != nil {
+		return toolchain.Wish{}, err
+	}
+	// pyenv also keeps the name of a private environment there, which says nothing of a version.
+	if match := pythonPinPattern().FindStringSubmatch(declared.Version); match != nil {
+		return tool.Pin(match[1], declared.File)
+	}
+	return tool.Range(pythonRange(required.Version), cmp.Or(required.File, dir))
+}
+
+var (
+	pythonPinPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(?:c?python[-@]?|v)?([23](?:\.[0-9]+){0,2})(?:$|[^0-9])`)
+	})
+	pythonTermPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(===?|~=|[<>!]=|[<>~^=]?)\s*([0-9]+(?:\.[0-9]+)*)([0-9A-Za-z.*+!-]*)`)
+	})
+)
+
+// pythonRange respells requires-python as a range of the kind that toolchain reads.
+func pythonRange(specifier string) string {
+	return pythonTermPattern().ReplaceAllStringFunc(specifier, func(term string) string {
+		match := pythonTermPattern().FindStringSubmatch(term)
+		operator, release := match[1], match[2]
+		switch {
+		case operator == "~=" && strings.Count(release, ".") < 2:
+			operator = "^"
+		case operator == "~=":
+			operator = "~"
+		case strings.HasPrefix(operator, "=="):
+			operator = "="
+		}
+		return operator + release
+	})
+}

@@ -1,0 +1,128 @@
+package ecosystem
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/cordon/cordon/image/tree"
+)
+
+// pythonListOwner returns the folder of the project that a file is a requirements list for.
+// Lists for docs, or for the oldest supported versions, would conflict with these and are left out.
+func pythonListOwner(file string) (string, bool) {
+	stem, isText := strings.CutSuffix(path.Base(file), ".txt")
+	if !isText {
+		return "", false
+	}
+	stem, dir := strings.ToLower(stem), path.Dir(file)
+	if path.Base(dir) == "requirements" && !strings.Contains(stem, "requirements") {
+		return path.Dir(dir), pythonForDevelopment(stem) || stem == "base" || stem == "common" || stem == "main" || stem == "local"
+	}
+	purpose := strings.Trim(strings.Replace(stem, "requirements", "", 1), "-_.")
+	return dir, strings.Contains(stem, "requirements") && (purpose == "" || pythonForDevelopment(purpose))
+}
+
+// lists returns the project's requirements files.
+func (n *pythonNeeds) lists() []string {
+	var lists []string
+	for _, file := range n.files.Under(n.dir) {
+		if owner, ok := pythonListOwner(file); ok && owner == n.dir {
+			lists = append(lists, file)
+		}
+	}
+	return append(lists, n.files.Existing(n.dir, "tests/requirements.txt", "test/requirements.txt")...)
+}
+
+// readList reads a file in pip's format. It takes requirements, indexes and other lists from it,
+// and drops every other option.
+func (n *pythonNeeds) readList(file string, constraints bool) error {
+	if !n.first(fmt.Sprint("list ", constraints, file)) {
+		return nil
+	}
+	content, err := n.files.Text(file)
+	if err != nil {
+		return err
+	}
+	n.inputs = append(n.inputs, file)
+	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(string(content))) {
+		line, _, _ = strings.Cut(" "+strings.Join(strings.Fields(line), " "), " #")
+		if err := n.readLine(strings.TrimSpace(line), path.Dir(file), constraints); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return nil
+}
+
+func (n *pythonNeeds) readLine(line, dir string, constraints bool) error {
+	switch option, value := pythonOption(line); option {
+	case "-r", "--requirement", "-c", "--constraint":
+		included, inside := tree.Resolve(dir, value)
+		if !inside || !n.files.Has(included) {
+			return fmt.Errorf("it includes %.80q, which is not a file in the repository", value)
+		}
+		return n.readList(included, constraints || strings.Contains(option, "c"))
+	case "-i", "--index-url":
+		n.index = value
+	case "--extra-index-url":
+		n.extraIndexes = append(n.extraIndexes, value)
+	case "", "-e", "--editable":
+		if value != "" {
+			return n.readEntry(value, constraints)
+		}
+	}
+	return nil
+}
+
+// pythonOption splits -rFILE, -r FILE and --requirement=FILE. A line with no option is all value.
+func pythonOption(line string) (option, value string) {
+	end := 0
+	switch {
+	case strings.HasPrefix(line, "--"):
+		end = strings.IndexAny(line+" ", " =")
+	case strings.HasPrefix(line, "-"):
+		end = min(2, len(line))
+	default:
+		return "", line
+	}
+	return line[:end], strings.Trim(line[end:], ` ="'`)
+}
+
+func (n *pythonNeeds) readEntry(entry string, constraint bool) error {
+	entry, options, _ := strings.Cut(entry, " --")
+	requirement, err := pythonParse(entry)
+	if err != nil || strings.HasSuffix(entry, ".whl") && requirement.url == "" || n.files.Has(path.Join(n.dir, entry)) && path.Ext(entry) != "" {
+		requirement, err = pythonUnnamed(entry, err)
+	}
+	if err != nil {
+		return err
+	}
+	requirement = requirement.withHashes(strings.Fields(strings.ReplaceAll(options, "=", " "))...)
+	if constraint {
+		n.constrain(requirement)
+		return nil
+	}
+	return n.require(requirement, n.dir)
+}
+
+// pythonUnnamed reads a bare URL or path, which pip allows and PEP 508 does not.
+func pythonUnnamed(entry string, otherwise error) (pythonRequirement, error) {
+	location, marker, _ := strings.Cut(entry, "; ")
+	location, extras, _ := strings.Cut(strings.TrimSpace(location), "[")
+	if otherwise != nil && !strings.HasPrefix(location, ".") && !strings.Contains(location, "/") {
+		return pythonRequirement{}, otherwise
+	}
+	name := "unnamed"
+	_, fragment, _ := strings.Cut(location, "#")
+	values, _ := url.ParseQuery(fragment) // What cannot be read names nothing.
+	if values.Has("egg") {
+		name, _, _ = strings.Cut(values.Get("egg"), "=")
+	}
+	extras, _, _ = strings.Cut(extras, "]")
+	requirement, err := pythonParse(fmt.Sprintf("%s[%s] @ %s ; %s", name, extras, strings.ReplaceAll(location, " ", "%20"), marker))
+	if !values.Has("egg") {
+		requirement.name = ""
+	}
+	return requirement, err
+}

@@ -1,0 +1,132 @@
+package ecosystem
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// pythonLocked is a package in uv.lock or poetry.lock.
+type pythonLocked struct {
+	Name, Version string
+	Source        struct {
+		// uv has one of these.
+		Registry, Git, Path, Editable, Virtual, Directory string
+		// Poetry has a Type. Both have a URL.
+		Type, URL, Subdirectory string
+		Commit                  string `json:"resolved_reference"`
+	}
+	Markers       poetryMarkers
+	Forks         []string `json:"resolution-markers"`
+	Files, Wheels []struct{ Hash string }
+	Sdist         struct{ Hash string }
+}
+
+// poetryMarkers is one marker, or one for each group.
+type poetryMarkers []string
+
+func (m *poetryMarkers) UnmarshalJSON(data []byte) error {
+	var one string
+	var byGroup map[string]string
+	err := textOrTable(data, &one, &byGroup)
+	if *m = slices.Sorted(maps.Values(byGroup)); one != "" {
+		*m = poetryMarkers{one}
+	}
+	return err
+}
+
+// applyLock turns the lockfile into constraints, with its hashes. The manifests still say which
+// packages are wanted, so the lockfile's URLs at the default registry are never visited.
+func (n *pythonNeeds) applyLock() error {
+	if n.lock == "" {
+		return nil
+	}
+	var lock struct{ Package []pythonLocked }
+	if err := n.files.Parse(n.lock, unmarshalTOMLAsJSON, &lock); err != nil {
+		return err
+	}
+	versions := map[string][]pythonLocked{}
+	for _, locked := range lock.Package {
+		if name := pythonName(locked.Name); n.byName[name] == nil && !locked.inRepo() {
+			versions[name] = append(versions[name], locked)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(versions)) {
+		constraints, err := pythonConstraints(versions[name])
+		if err != nil {
+			return fmt.Errorf("%s: %w", n.lock, err)
+		}
+		n.constrain(constraints...)
+	}
+	for i, requirement := range n.requirements {
+		if locked := versions[requirement.name]; len(locked) == 1 {
+			n.requirements[i].url, n.requirements[i].index = locked[0].location(), locked[0].index()
+		} else if len(locked) > 1 && requirement.index == "" {
+			n.extraIndexes = append(n.extraIndexes, locked[len(locked)-1].index())
+		}
+	}
+	return nil
+}
+
+// pythonConstraints pins one package. Where the lockfile holds several versions and does not say
+// which applies here, as Poetry's before 2.0 do, the resolver chooses between the first and the last.
+func pythonConstraints(versions []pythonLocked) ([]pythonRequirement, error) {
+	var constraints []pythonRequirement
+	for _, locked := range versions {
+		if locked.location() != "" {
+			continue
+		}
+		marker := ""
+		if len(versions) > 1 {
+			markers := slices.Concat(locked.Forks, locked.Markers)
+			if marker = "(" + strings.Join(markers, ") or (") + ")"; len(markers) == 0 || strings.Contains(marker, "extra") {
+				return pythonParseAll([]string{fmt.Sprintf("%s>=%s,<=%s", locked.Name, versions[0].public(), versions[len(versions)-1].public())})
+			}
+		}
+		constraint, err := pythonParse(fmt.Sprintf("%s==%s ; %s", locked.Name, locked.Version, marker))
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range slices.Concat(locked.Files, locked.Wheels) {
+			constraint = constraint.withHashes(file.Hash)
+		}
+		constraints = append(constraints, constraint.withHashes(locked.Sdist.Hash))
+	}
+	return constraints, nil
+}
+
+// public is the version without a local label such as +cpu, which a range may not have.
+func (l pythonLocked) public() string {
+	version, _, _ := strings.Cut(l.Version, "+")
+	return version
+}
+
+func (l pythonLocked) inRepo() bool {
+	source := l.Source
+	return cmp.Or(source.Path, source.Editable, source.Virtual, source.Directory) != "" || source.Type == "directory" || source.Type == "file"
+}
+
+func (l pythonLocked) index() string {
+	if l.Source.Type == "legacy" {
+		return l.Source.URL
+	}
+	return l.Source.Registry
+}
+
+func (l pythonLocked) location() string {
+	source := pythonSource{Subdirectory: l.Source.Subdirectory}
+	switch remote, err := url.Parse(l.Source.Git); {
+	case l.Source.Git != "" && err == nil:
+		source.Rev, source.Subdirectory = remote.Fragment, remote.Query().Get("subdirectory")
+		remote.Fragment, remote.RawQuery = "", ""
+		source.Git = remote.String()
+	case l.Source.Type == "git":
+		source.Git, source.Rev = l.Source.URL, l.Source.Commit
+	case l.Source.Type != "legacy":
+		source.URL = l.Source.URL
+	}
+	return source.location()
+}

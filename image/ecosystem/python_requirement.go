@@ -1,0 +1,121 @@
+package ecosystem
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// pythonRequirement is one dependency. Every field has been checked, so that writing it out
+// cannot add a line or an option.
+type pythonRequirement struct {
+	name      string
+	extras    []string
+	specifier string
+	marker    string
+	hashes    []string
+	// url is where it comes from, if not from an index. One with no scheme is a path in the repository.
+	url string
+	// index is the URL of the index that has it, if the repository names one.
+	index string
+}
+
+var (
+	pythonRequirementPattern = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([A-Za-z0-9][\w.-]*) *(?:\[([\w., -]*)\])? *` +
+			`(?:@ *(\S*[^\s;])|\(? *((?:[<>=!~][\w.*+!<>=~, -]*)?)\)?) *(?:; *([\w .'"<>=!~(),*+-]*))?$`)
+	})
+	pythonSeparators = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[-_.]+`) })
+)
+
+// pythonParse reads a requirement as PEP 508 spells it.
+func pythonParse(spelled string) (pythonRequirement, error) {
+	match := pythonRequirementPattern().FindStringSubmatch(strings.Join(strings.Fields(spelled), " "))
+	if match == nil {
+		return pythonRequirement{}, fmt.Errorf("%.80q is not a requirement such as name>=1.2", spelled)
+	}
+	return pythonRequirement{
+		name:      pythonName(match[1]),
+		extras:    strings.Fields(strings.ReplaceAll(match[2], ",", " ")),
+		url:       match[3],
+		specifier: strings.Trim(strings.ReplaceAll(match[4], " ", ""), ","),
+		marker:    match[5],
+	}, nil
+}
+
+// pythonName is the spelling under which names of packages, extras and groups are compared.
+func pythonName(name string) string {
+	return pythonSeparators().ReplaceAllString(strings.ToLower(name), "-")
+}
+
+// withHashes adds those of the hashes that are well formed.
+func (r pythonRequirement) withHashes(hashes ...string) pythonRequirement {
+	for _, hash := range hashes {
+		algorithm, digest, _ := strings.Cut(hash, ":")
+		if (algorithm == "sha256" || algorithm == "sha384" || algorithm == "sha512") && strings.Trim(digest, "0123456789abcdefABCDEF") == "" {
+			r.hashes = append(r.hashes, hash)
+		}
+	}
+	return r
+}
+
+// floats reports whether a later install could take another version.
+func (r pythonRequirement) floats() bool {
+	return r.url == "" && (!strings.HasPrefix(r.specifier, "==") || strings.Contains(r.specifier, "*"))
+}
+
+func (r pythonRequirement) inRepo() bool { return r.url != "" && !strings.Contains(r.url, "://") }
+
+// builtFrom says why installing the requirement runs its code, or returns "" if it need not.
+func (r pythonRequirement) builtFrom() string {
+	address, _, _ := strings.Cut(r.url, "#")
+	address, _, _ = strings.Cut(address, "?")
+	switch {
+	case strings.HasPrefix(address, "git+"):
+		return "is a git dependency"
+	case address != "" && path.Ext(address) != ".whl":
+		return "is a source archive"
+	}
+	return ""
+}
+
+// line is the requirement as a line of a requirements file. A path starts at stage.
+func (r pythonRequirement) line(stage string) string {
+	line := r.name
+	if len(r.extras) > 0 {
+		line += "[" + strings.Join(r.extras, ",") + "]"
+	}
+	if r.url != "" && r.name != "" {
+		line += " @ "
+	}
+	switch {
+	case r.inRepo():
+		line += pythonFileURL(path.Join(stage, r.url))
+	case r.url != "":
+		line += r.url
+	default:
+		line += r.specifier
+	}
+	if r.marker != "" {
+		line += " ; " + r.marker
+	}
+	for _, hash := range r.hashes {
+		line += " --hash=" + hash
+	}
+	return line + "\n"
+}
+
+func pythonFileURL(file string) string { return (&url.URL{Scheme: "file", Path: file}).String() }
+
+// pythonForDevelopment reports whether an extra, a group or a list holds the tools that a
+// project's own tests need.
+func pythonForDevelopment(name string) bool {
+	switch pythonName(name) {
+	case "dev", "develop", "development", "test", "tests", "testing":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,163 @@
+package ecosystem
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/image/tree"
+)
+
+// rubyBundle is what a project's files say of its gems without being run.
+type rubyBundle struct {
+	gems map[string]*rubyGem
+	// checksums are lines for sha256sum.
+	checksums []string
+	// unreadable names something that only running the Gemfile would fetch, and reason says why.
+	unreadable, reason string
+}
+
+// rubyGem is one gem that the bundle asks for.
+type rubyGem struct {
+	requirements []string
+	source       string
+	// native and portable say which builds the lockfile lists.
+	native, portable bool
+}
+
+func rubyRead(files *tree.Tree, dir string) (*rubyBundle, error) {
+	gemfile := path.Join(dir, "Gemfile")
+	content, err := files.Text(gemfile)
+	if err != nil {
+		return nil, err
+	}
+	bundle := &rubyBundle{gems: map[string]*rubyGem{}}
+	calls := rubyCalls(string(content))
+	if files.Has(gemfile + ".lock") {
+		lock, err := files.Text(gemfile + ".lock")
+		if err != nil {
+			return nil, err
+		}
+		bundle.readLock(string(lock))
+	} else if err := bundle.readCalls(files, gemfile, calls); err != nil {
+		return nil, err
+	}
+	for _, call := range calls {
+		if call.method == "gem" && len(call.arguments) > 0 && call.forOtherPlatform {
+			delete(bundle.gems, call.arguments[0])
+		}
+	}
+	return bundle, nil
+}
+
+func (b *rubyBundle) cannotRead(what, reason string) {
+	if b.unreadable == "" {
+		b.unreadable, b.reason = what, reason
+	}
+}
+
+var rubyLockedPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^( {2}| {4})(\w[\w.-]*) \(([0-9][\w.]*)(?:-([\w.-]+))?\)(?: sha256=([0-9a-f]{64}))?$`)
+})
+
+func (b *rubyBundle) readLock(lock string) {
+	var section, remote string
+	for line := range strings.Lines(lock) {
+		line = strings.TrimRight(line, " \r\n")
+		if address, isRemote := strings.CutPrefix(line, "  remote: "); isRemote {
+			remote = address
+		} else if line != "" && line[0] != ' ' {
+			section = line
+		}
+		match := rubyLockedPattern().FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		isSpec, name, version, platform, sum := len(match[1]) == 4, match[2], match[3], match[4], match[5]
+		switch {
+		case section == "CHECKSUMS" && sum != "":
+			b.checksums = append(b.checksums, fmt.Sprintf("%s  %s.gem", sum, strings.TrimSuffix(name+"-"+version+"-"+platform, "-")))
+		case section == "GIT" && isSpec:
+			b.cannotRead(name, "is a git dependency")
+		case section == "GEM" && isSpec && (platform == "" || strings.Contains(platform, "linux") || strings.Contains(platform, "darwin")):
+			gem := cmp.Or(b.gems[name], &rubyGem{requirements: []string{version}, source: remote})
+			gem.native, gem.portable = gem.native || strings.Contains(platform, "linux"), gem.portable || platform == ""
+			b.gems[name] = gem
+		}
+	}
+}
+
+// readCalls reads a Gemfile that has no lockfile, and the gemspecs that it names.
+func (b *rubyBundle) readCalls(files *tree.Tree, file string, calls []rubyCall) error {
+	source := ""
+	for _, call := range calls {
+		switch {
+		case call.method == "ruby" || call.forOtherPlatform:
+		case !call.plain:
+			b.cannotRead("what "+file+" requires", "is computed by that file, which has no lockfile")
+		case call.method == "source":
+			source = call.arguments[0]
+		case call.method == "gemspec" && path.Ext(file) != ".gemspec":
+			if err := b.readGemspecs(files, path.Dir(file)); err != nil {
+				return err
+			}
+		case call.method == "gem":
+			gem := cmp.Or(b.gems[call.arguments[0]], &rubyGem{})
+			gem.requirements = append(gem.requirements, call.arguments[1:]...)
+			b.gems[call.arguments[0]] = gem
+		}
+	}
+	for _, gem := range b.gems {
+		gem.source = source
+	}
+	return nil
+}
+
+func (b *rubyBundle) readGemspecs(files *tree.Tree, dir string) error {
+	for _, file := range files.Under(dir) {
+		if path.Dir(file) != dir || path.Ext(file) != ".gemspec" {
+			continue
+		}
+		content, err := files.Text(file)
+		if err == nil {
+			err = b.readCalls(files, file, rubyCalls(string(content)))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gemfile writes a Gemfile that asks for the same gems.
+func (b *rubyBundle) gemfile(job Job) ([]byte, error) {
+	gemfile := fmt.Appendf(nil, "source %s\n", rubyQuote(job.Registry.URL))
+	for _, name := range slices.Sorted(maps.Keys(b.gems)) {
+		gem := b.gems[name]
+		gemfile = fmt.Appendf(gemfile, "gem %s", rubyQuote(name))
+		for _, requirement := range gem.requirements {
+			gemfile = fmt.Appendf(gemfile, ", %s", rubyQuote(requirement))
+		}
+		if gem.portable && !gem.native {
+			// In the box, Bundler will look for the build that the lockfile lists.
+			gemfile = append(gemfile, ", force_ruby_platform: true"...)
+		}
+		if gem.source != "" && !job.Registry.names(gem.source) {
+			if err := job.mustReach(name, gem.source); err != nil {
+				return nil, err
+			}
+			gemfile = fmt.Appendf(gemfile, ", source: %s", rubyQuote(gem.source))
+		}
+		gemfile = append(gemfile, '\n')
+	}
+	return gemfile, nil
+}
+
+func rubyQuote(text string) string {
+	return "'" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(text) + "'"
+}

@@ -1,0 +1,174 @@
+package ecosystem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+func init() { register("rust", rust{shelf: "rust"}) }
+
+// rust fills one CARGO_HOME for all of a repository's crates. Build scripts run when the user builds.
+type rust struct {
+	shelf
+	noScripts
+}
+
+func (r rust) Find(repo Repo) []Project {
+	var projects []Project
+	for _, dir := range repo.ProjectDirs("Cargo.toml") {
+		if !slices.ContainsFunc(projects, func(p Project) bool { return slices.Contains(p.Members, dir) }) {
+			projects = append(projects, r.project(repo.Tree, dir))
+		}
+	}
+	return projects
+}
+
+func (r rust) project(files *tree.Tree, dir string) Project {
+	file := path.Join(dir, "Cargo.toml")
+	project := Project{
+		Manager: "cargo", Dir: dir, Commands: []string{"cargo fetch"},
+		Inputs: files.Existing(dir, "Cargo.lock"), Generated: map[string][]byte{},
+		Unpinned: !files.Has(path.Join(dir, "Cargo.lock")),
+		Env:      []string{"CARGO_HOME=" + r.inBox(), "CARGO_NET_OFFLINE=true", "CARGO_INSTALL_ROOT=" + policy.HomeDir + "/.cargo"},
+		Path:     []string{policy.HomeDir + "/.cargo/bin"},
+	}
+	crates := map[string]*cargoManifest{}
+	err := cargoRead(files, dir, crates)
+	for crateDir, crate := range crates {
+		project.Inputs = append(project.Inputs, path.Join(crateDir, "Cargo.toml"))
+		for _, stub := range crate.targets() {
+			project.Generated[path.Join(crateDir, stub)] = nil
+		}
+	}
+	root := crates[dir]
+	if root.Workspace != nil {
+		// Cargo refuses to build any other crate below a workspace by itself.
+		project.Members = workspaceDirs(files, "Cargo.toml", dir, append([]string{"**"}, root.Workspace.Members...), nil)
+		project.Members = slices.DeleteFunc(project.Members, func(member string) bool { return crates[member] == nil && root.leaves(files, dir, member) })
+	}
+	vendored, configErr := cargoKeepRegistries(files, &project)
+	wish, wishErr := rustWish(files, &project, toolchain.Declaration{Version: root.minimumRust(), File: file})
+	project.Tools, project.Err = []toolchain.Wish{wish}, errors.Join(err, configErr, wishErr)
+	if vendored != "" {
+		project.Inputs, project.Generated, project.Commands, project.Unpinned = nil, nil, nil, false
+		project.Env = nil
+		project.Notes = append(project.Notes, "the crates that "+vendored+" names are used as they are")
+	}
+	return project
+}
+
+// cargoKeepRegistries gives the fetch the addresses of the repository's registries, and none of
+// the settings that name programs. It returns the file that vendors the crates, if one does.
+func cargoKeepRegistries(files *tree.Tree, project *Project) (vendored string, err error) {
+	for dir := range tree.Ancestors(project.Dir) {
+		for _, file := range files.Existing(dir, ".cargo/config.toml", ".cargo/config") {
+			var config struct {
+				cargoRegistries
+				Source map[string]struct{ Directory string }
+			}
+			if err := files.Parse(file, toml.Unmarshal, &config); err != nil {
+				return "", err
+			}
+			for _, source := range config.Source {
+				if vendor, inside := tree.Resolve(dir, source.Directory); source.Directory != "" && inside && len(files.Under(vendor)) > 0 {
+					return file, nil
+				}
+			}
+			if len(config.Registries) > 0 {
+				if project.Generated[file], err = toml.Marshal(config.cargoRegistries); err != nil {
+					return "", err
+				}
+			}
+		}
+	}
+	return "", nil
+}
+
+type cargoRegistries struct {
+	Registries map[string]struct {
+		Index string `toml:"index"`
+	} `toml:"registries"`
+}
+
+func rustWish(files *tree.Tree, project *Project, minimum toolchain.Declaration) (toolchain.Wish, error) {
+	tool := toolchain.Tool{Name: "rust", Conda: "rust"}
+	declared, err := rustDeclared(tool, files, project.Dir)
+	if strings.HasPrefix(declared.Version, "nightly") || strings.HasPrefix(declared.Version, "beta") {
+		project.Notes = append(project.Notes, declared.File+" asks for an unreleased Rust, which no builder has: the newest stable one stands in, unless you pass --image")
+		declared.Version = ""
+	}
+	wish := tool.Any(minimum.File)
+	switch release, _, _ := strings.Cut(declared.Version, "-"); {
+	case err != nil:
+	case release != "":
+		wish, err = tool.Pin(release, declared.File)
+	case minimum.Version != "":
+		wish, err = tool.Range(">="+minimum.Version, minimum.File)
+	}
+	if err != nil {
+		return tool.Any(minimum.File), err
+	}
+	return wish, nil
+}
+
+// rustDeclared reads rustup's file, which is TOML or, under its older name, may be one word.
+func rustDeclared(tool toolchain.Tool, files *tree.Tree, dir string) (toolchain.Declaration, error) {
+	declared, err := tool.Declared(files, dir, "rust-toolchain", "rust-toolchain.toml")
+	if err != nil || !strings.HasPrefix(declared.Version, "[") && path.Base(declared.File) != "rust-toolchain.toml" {
+		return declared, err
+	}
+	var settings struct{ Toolchain struct{ Channel string } }
+	err = files.Parse(declared.File, toml.Unmarshal, &settings)
+	return toolchain.Declaration{Version: settings.Toolchain.Channel, File: declared.File}, err
+}
+
+func (rust) Registry(_ context.Context, _ link.Runner, mirrors map[string]string) (Registry, error) {
+	return registryAt(strings.TrimPrefix(mirrors["cargo"], "sparse+"), "https://index.crates.io", "https://static.crates.io"), nil
+}
+
+func (r rust) Fetch(ctx context.Context, job Job) (bool, error) {
+	crates := map[string]*cargoManifest{}
+	if err := cargoRead(job.Files, job.Project.Dir, crates); err != nil {
+		return false, err
+	}
+	// A manifest may list git dependencies that no build uses, so they matter only on failure.
+	var unreachable error
+	for _, crate := range crates {
+		for name, dependency := range crate.dependencies() {
+			if dependency.Git != "" {
+				unreachable = cmp.Or(unreachable, job.mustReach(name, dependency.Git))
+			}
+		}
+	}
+	if job.Registry.URL != job.Registry.Default {
+		// The box needs this too: Cargo files its downloads under the registry's address.
+		config, err := toml.Marshal(map[string]map[string]map[string]string{"source": {
+			"crates-io": {"replace-with": "cordon-mirror"}, "cordon-mirror": {"registry": "sparse+" + job.Registry.URL + "/"},
+		}})
+		if err == nil {
+			err = job.WriteFile(ctx, r.inImage("config.toml"), config)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	job = job.With("CARGO_HOME="+r.inImage(), "CARGO_HTTP_CAINFO="+policy.CABundle, "CARGO_TERM_COLOR=never")
+	if unreachable != nil {
+		job = job.With("CARGO_NET_RETRY=0")
+	}
+	if err := job.Run(ctx, "cargo", "fetch"); err != nil {
+		return false, cmp.Or(unreachable, err)
+	}
+	return false, nil
+}
