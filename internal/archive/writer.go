@@ -72,6 +72,23 @@ func (w *Writer) AddBytes(as string, content []byte) error {
 	return err
 }
 
+// AddLink adds a symbolic link.
+func (w *Writer) AddLink(as, target string) error {
+	return w.tar.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: as, Linkname: target, Mode: 0o777})
+}
+
+// AddFile adds a regular file that the caller has opened.
+func (w *Writer) AddFile(as string, info fs.FileInfo, content io.Reader) error {
+	if err := w.tar.WriteHeader(header(tar.TypeReg, as, info, info.Size())); err != nil {
+		return err
+	}
+	n, err := io.CopyBuffer(w.tar, io.LimitReader(content, info.Size()), w.buffer)
+	if err == nil && n < info.Size() {
+		return fmt.Errorf("%s shrank while it was being read", as)
+	}
+	return err
+}
+
 func (w *Writer) add(root *os.Root, name, as string, mode fs.FileMode) error {
 	switch mode.Type() {
 	case 0:
@@ -83,7 +100,7 @@ func (w *Writer) add(root *os.Root, name, as string, mode fs.FileMode) error {
 		if err != nil {
 			return err
 		}
-		return w.tar.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: as, Linkname: target, Mode: 0o777})
+		return w.AddLink(as, target)
 	}
 	return w.omit(as, special)
 }
@@ -102,14 +119,7 @@ func (w *Writer) addFile(root *os.Root, name, as string) error {
 	if !info.Mode().IsRegular() {
 		return w.omit(as, special)
 	}
-	if err := w.tar.WriteHeader(header(tar.TypeReg, as, info, info.Size())); err != nil {
-		return err
-	}
-	n, err := io.CopyBuffer(w.tar, io.LimitReader(file, info.Size()), w.buffer)
-	if err == nil && n < info.Size() {
-		return fmt.Errorf("%s shrank while it was being read", as)
-	}
-	return err
+	return w.AddFile(as, info, file)
 }
 
 func (w *Writer) addTree(parent *os.Root, name, as string) error {

@@ -1,0 +1,137 @@
+package checkout
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// place is a folder in a walk, with the rules that hold there.
+type place struct {
+	// prefix is its path from the top of the walk, and ends in a slash unless it is empty.
+	prefix string
+	// checkout is the innermost one, whose own folder is prefix[:top].
+	checkout *Checkout
+	top      int
+	tracked  tracked
+
+	rules *ignores
+	// elements is its path as the rules see it.
+	elements             []string
+	ignored              bool
+	foldCase, precompose bool
+}
+
+// isSubmodule reports whether the index has the folder itself.
+func (at place) isSubmodule() bool {
+	return at.tracked.has(strings.TrimSuffix(at.prefix[at.top:], "/"))
+}
+
+func (at place) tracksBelow() bool {
+	return at.tracked.hasBelow(strings.TrimSuffix(at.prefix[at.top:], "/"))
+}
+
+func (at place) pathTo(name string) []string {
+	if at.foldCase {
+		name = strings.ToLower(name)
+	}
+	return append(slices.Clip(at.elements), name)
+}
+
+func (at place) ignores(name string, isDir bool) bool {
+	return at.ignored || at.rules.covers(at.pathTo(name), isDir)
+}
+
+func (at place) child(name string) place {
+	at.ignored = at.ignores(name, true)
+	at.elements = at.pathTo(name)
+	at.prefix += name + "/"
+	return at
+}
+
+func (at place) with(patterns []byte) (_ place, err error) {
+	at.rules, err = at.rules.with(patterns, len(at.elements), at.foldCase)
+	return at, err
+}
+
+func (at place) withIgnoreFile(dir int) (place, error) {
+	fd, err := unix.Openat(dir, ".gitignore", unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ELOOP) {
+		// git does not follow a linked one either.
+		return at, nil
+	}
+	if err != nil {
+		return at, fmt.Errorf("read %s.gitignore: %w", at.prefix, err)
+	}
+	patterns, err := readAndClose(os.NewFile(uintptr(fd), at.prefix+".gitignore"), maxSmallFile)
+	if err != nil {
+		return at, err
+	}
+	return at.with(patterns)
+}
+
+// enterCheckout starts afresh with the index and the ignore rules of c, whose folder is at.
+func (w *walker) enterCheckout(c *Checkout, at place) (place, error) {
+	tracked, err := c.readTracked()
+	if err != nil {
+		return at, err
+	}
+	at, err = place{
+		prefix: at.prefix, checkout: c, top: len(at.prefix), tracked: tracked,
+		foldCase: c.config.enabled("core.ignorecase"), precompose: c.config.enabled("core.precomposeunicode"),
+	}.with(w.userIgnores)
+	if err != nil {
+		return at, err
+	}
+	if c.GitDir == "" {
+		return w.inheritIgnores(at), nil
+	}
+	patterns, err := readFile(c.CommonDir, "info/exclude", maxSmallFile)
+	if err != nil {
+		return at, err
+	}
+	return at.with(patterns)
+}
+
+// enterNested takes a submodule whose .git cannot be followed for an ordinary folder.
+func (w *walker) enterNested(dir string, at place) (place, error) {
+	if nested, err := Open(dir); err == nil {
+		return w.enterCheckout(nested, at)
+	}
+	return at, nil
+}
+
+// inheritIgnores gives a folder inside a repository the rules that hold there, so that its .env
+// stays ignored. A folder that the repository ignores as a whole is no part of it.
+func (w *walker) inheritIgnores(plain place) place {
+	dir, ok := Top(plain.checkout.Dir)
+	if !ok {
+		return plain
+	}
+	outer, err := Open(dir)
+	if err != nil || outer.GitDir == "" {
+		return plain
+	}
+	at, err := w.enterCheckout(outer, place{})
+	for name := range strings.SplitSeq(strings.TrimPrefix(plain.checkout.Dir[len(dir):], "/"), "/") {
+		if patterns, readErr := readFile(dir, ".gitignore", maxSmallFile); err == nil && readErr == nil {
+			at, err = at.with(patterns)
+		}
+		at, dir = at.child(name), filepath.Join(dir, name)
+	}
+	if err != nil || at.ignored && !at.tracksBelow() {
+		return plain
+	}
+	plain.rules, plain.elements, plain.foldCase, plain.ignored = at.rules, at.elements, at.foldCase, at.ignored
+	for _, path := range at.tracked {
+		if inside, ok := strings.CutPrefix(path, at.prefix); ok {
+			plain.tracked = append(plain.tracked, inside)
+		}
+	}
+	return plain
+}

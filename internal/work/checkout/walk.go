@@ -1,0 +1,169 @@
+package checkout
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/cordon/cordon/internal/archive"
+	"github.com/cordon/cordon/internal/fault"
+)
+
+// MaxFiles is the most files that a folder may send.
+const MaxFiles = 1_000_000
+
+// File is a regular file or a link, with what tells whether it has changed.
+type File struct {
+	Path  string
+	Mode  uint32
+	Size  int64
+	Inode uint64
+	// Modified and Changed are mtime and ctime, in nanoseconds.
+	Modified, Changed int64
+}
+
+// Listing is the files that git tracks or would add, sorted by path.
+type Listing struct {
+	Files []File
+	// Repositories are the untracked repositories inside, whose files git would not add.
+	Repositories []string
+}
+
+// List walks the folder. The files of a submodule are listed like any others.
+func (c *Checkout) List() (Listing, error) {
+	w := &walker{userIgnores: userIgnores(), top: c}
+	w.group.SetLimit(runtime.GOMAXPROCS(0))
+	w.group.Go(func() error {
+		at, err := w.enterCheckout(c, place{})
+		if err != nil {
+			return err
+		}
+		fd, err := unix.Open(c.Dir, openFolder, 0)
+		if err != nil {
+			return &fs.PathError{Op: "open", Path: c.Dir, Err: err}
+		}
+		return w.walk(fd, at)
+	})
+	if err := w.group.Wait(); err != nil {
+		return Listing{}, err
+	}
+	slices.SortFunc(w.found.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	slices.Sort(w.found.Repositories)
+	return w.found, nil
+}
+
+const openFolder = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
+
+type walker struct {
+	top         *Checkout
+	userIgnores []byte
+	group       errgroup.Group
+
+	mu    sync.Mutex
+	found Listing
+}
+
+func (w *walker) walk(fd int, at place) error {
+	dir := os.NewFile(uintptr(fd), filepath.Join(w.top.Dir, at.prefix))
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return err
+	}
+	if at.prefix != "" && slices.Contains(names, ".git") && !at.tracksBelow() {
+		if at.checkout.GitDir != "" && !at.isSubmodule() {
+			return w.record(Listing{Repositories: []string{strings.TrimSuffix(at.prefix, "/")}})
+		}
+		if at, err = w.enterNested(dir.Name(), at); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(names, ".gitignore") && !at.ignored {
+		if at, err = at.withIgnoreFile(fd); err != nil {
+			return err
+		}
+	}
+	files := make([]File, 0, len(names))
+	for _, name := range names {
+		file, err := w.visit(fd, name, at)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if file.Path != "" {
+			files = append(files, file)
+		}
+	}
+	return w.record(Listing{Files: files})
+}
+
+// visit returns the entry if it is a file to list, and walks it if it is a folder.
+func (w *walker) visit(parent int, name string, at place) (File, error) {
+	if archive.IsDotGit(name) {
+		return File{}, nil
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return File{}, fmt.Errorf("read %s: %w", at.prefix+name, err)
+	}
+	if at.precompose {
+		name = norm.NFC.String(name)
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFDIR:
+		return File{}, w.descend(parent, name, at.child(name))
+	case unix.S_IFREG, unix.S_IFLNK:
+		if path := at.prefix + name; at.tracked.has(path[at.top:]) || !at.ignores(name, false) {
+			return File{
+				Path: path, Mode: widen(stat.Mode), Size: stat.Size, Inode: stat.Ino,
+				Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano(),
+			}, nil
+		}
+	}
+	return File{}, nil
+}
+
+// widen hides that a mode has 16 bits on macOS.
+func widen[Mode uint16 | uint32](mode Mode) uint32 { return uint32(mode) }
+
+func (w *walker) descend(parent int, name string, at place) error {
+	if at.ignored && !at.tracksBelow() && !at.isSubmodule() {
+		return nil
+	}
+	if len(at.prefix) > maxPath {
+		return fault.New(fault.Limit, "the folders under %.80s are nested too deeply", at.prefix)
+	}
+	fd, err := unix.Openat(parent, name, openFolder, 0)
+	if errors.Is(err, fs.ErrPermission) && !at.tracksBelow() {
+		// git passes over these too. Database containers leave them in many projects.
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", at.prefix, err)
+	}
+	if w.group.TryGo(func() error { return w.walk(fd, at) }) {
+		return nil
+	}
+	return w.walk(fd, at)
+}
+
+func (w *walker) record(more Listing) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.found.Files = append(w.found.Files, more.Files...)
+	w.found.Repositories = append(w.found.Repositories, more.Repositories...)
+	if len(w.found.Files) > MaxFiles {
+		return fault.New(fault.Limit, "%s holds more than %d files that are not ignored", w.top.Dir, MaxFiles).
+			WithHint("list what the box does not need in .gitignore")
+	}
+	return nil
+}

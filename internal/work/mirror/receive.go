@@ -1,0 +1,138 @@
+package mirror
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/cordon/cordon/internal/archive"
+)
+
+// Receive applies what Delta.Send wrote to the repository at root. If that would overwrite a change
+// made in the box, it changes nothing and returns those paths, unless it is told to overwrite them.
+func Receive(root *os.Root, old Manifest, stream io.Reader, overwrite bool) (conflicts []string, err error) {
+	defer func() { err = errors.Join(err, root.RemoveAll(StagingDir)) }()
+	if _, err := Stage(root, func(staging *os.Root) (archive.Report, error) {
+		return archive.Extract(stream, staging, archive.Rules{})
+	}); err != nil {
+		return nil, err
+	}
+	store, err := NewStore(root)
+	if err != nil {
+		return nil, err
+	}
+	in := arrival{root: root, deleted: map[string]bool{}}
+	steps := make([]step, len(old))
+	for at, entry := range old {
+		steps[at] = step{Entry: entry, staged: path.Join(StagingDir, strconv.Itoa(at))}
+		if steps[at].next, err = store.Keep(steps[at].staged); err != nil {
+			return nil, err
+		}
+		in.deleted[entry.Path] = steps[at].next.Kind == Absent
+	}
+	for at := range steps {
+		if safe, err := in.judge(&steps[at]); err != nil {
+			return nil, err
+		} else if !safe {
+			conflicts = append(conflicts, steps[at].Path)
+		}
+	}
+	if len(conflicts) > 0 && !overwrite {
+		return conflicts, nil
+	}
+	return nil, in.apply(steps)
+}
+
+// Stage fills an empty StagingDir.
+func Stage(root *os.Root, fill func(staging *os.Root) (archive.Report, error)) (archive.Report, error) {
+	if err := errors.Join(root.RemoveAll(StagingDir), root.MkdirAll(StagingDir, 0o755)); err != nil {
+		return archive.Report{}, err
+	}
+	staging, err := root.OpenRoot(StagingDir)
+	if err != nil {
+		return archive.Report{}, err
+	}
+	defer staging.Close()
+	return fill(staging)
+}
+
+// step takes a path from the blob that was last sent to the next one.
+type step struct {
+	Entry
+	next   Blob
+	staged string
+	done   bool
+}
+
+type arrival struct {
+	root    *os.Root
+	deleted map[string]bool
+}
+
+// judge reports whether the step would lose nothing that was made in the box.
+func (in arrival) judge(s *step) (bool, error) {
+	current, err := Look(in.root, s.Path)
+	if s.done = current == s.next || current.Kind == Other && s.next.Kind == Absent; s.done || err != nil {
+		return true, err
+	}
+	if blocker := Blocker(in.root, s.Path); blocker != "" && !in.deleted[blocker] {
+		return false, nil
+	}
+	if current.Kind == Other {
+		return s.Blob.Kind == Absent && Emptied(in.root, s.Path, in.deleted), nil
+	}
+	return current == s.Blob, nil
+}
+
+// Emptied reports whether dir holds nothing but folders once the given paths are deleted.
+func Emptied(root *os.Root, dir string, deleted map[string]bool) bool {
+	return fs.WalkDir(root.FS(), dir, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !deleted[name] {
+			return fs.ErrExist
+		}
+		return err
+	}) == nil
+}
+
+func (in arrival) apply(steps []step) error {
+	for _, s := range steps {
+		if !s.done && s.next.Kind == Absent {
+			if err := in.root.Remove(s.Path); err != nil {
+				return err
+			}
+			// As git does, remove the folders that this leaves empty.
+			for dir := path.Dir(s.Path); dir != "." && in.root.Remove(dir) == nil; {
+				dir = path.Dir(dir)
+			}
+		}
+	}
+	for _, s := range steps {
+		if !s.done && s.next.Kind != Absent {
+			if err := in.place(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in arrival) place(s step) error {
+	var err error
+	if blocker := Blocker(in.root, s.Path); blocker != "" {
+		err = in.root.Remove(blocker)
+	} else if info, statErr := in.root.Lstat(s.Path); statErr == nil && info.IsDir() {
+		err = in.root.RemoveAll(s.Path)
+	}
+	if err == nil && s.next.Kind != Symlink {
+		// Build tools must see the file as newer than what they last made from it.
+		err = in.root.Chtimes(s.staged, time.Time{}, time.Now())
+	}
+	if err := errors.Join(err, in.root.MkdirAll(path.Dir(s.Path), 0o755)); err != nil {
+		return err
+	}
+	return in.root.Rename(s.staged, s.Path)
+}

@@ -1,0 +1,125 @@
+package shadow
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The modes that git records.
+const (
+	Regular    = "100644"
+	Executable = "100755"
+	Symlink    = "120000"
+	Gitlink    = "160000"
+)
+
+// Version is what a path holds. The zero Version is nothing.
+type Version struct {
+	Mode, ID string
+}
+
+// Exists reports whether the path holds anything.
+func (v Version) Exists() bool { return v != Version{} }
+
+// IsFile reports whether it is a regular file, executable or not.
+func (v Version) IsFile() bool { return v.Mode == Regular || v.Mode == Executable }
+
+// Change is a path that differs between two trees.
+type Change struct {
+	Path     string
+	Old, New Version
+}
+
+// Records splits what git printed under -z.
+func Records(printed string) []string {
+	if printed == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(printed, "\x00"), "\x00")
+}
+
+// Diff lists the paths that differ between two trees or commits.
+func (r *Repo) Diff(from, to string) ([]Change, error) {
+	return r.Changes("diff-tree", "-r", "--ignore-submodules=none", from, to)
+}
+
+// Changes runs one of git's diff commands.
+func (r *Repo) Changes(command string, args ...string) ([]Change, error) {
+	printed, err := r.Output(append([]string{command, "--raw", "-z", "--no-abbrev", "--no-renames"}, args...)...)
+	if err != nil {
+		return nil, err
+	}
+	version := func(mode, id string) Version {
+		if mode == "000000" {
+			return Version{}
+		}
+		return Version{Mode: mode, ID: id}
+	}
+	var changes []Change
+	for records := Records(printed); len(records) >= 2; records = records[2:] {
+		f := strings.Fields(strings.TrimPrefix(records[0], ":"))
+		if len(f) != 5 {
+			return nil, fmt.Errorf("git %s printed %q", command, records[0])
+		}
+		changes = append(changes, Change{Path: records[1], Old: version(f[0], f[2]), New: version(f[1], f[3])})
+	}
+	return changes, nil
+}
+
+// Index returns what the index holds.
+func (r *Repo) Index() (map[string]Version, error) {
+	printed, err := r.Output("ls-files", "-z", "--stage")
+	records := Records(printed)
+	index := make(map[string]Version, len(records))
+	for _, record := range records {
+		mode, rest, _ := strings.Cut(record, " ")
+		id, rest, _ := strings.Cut(rest, " ")
+		_, path, _ := strings.Cut(rest, "\t")
+		index[path] = Version{Mode: mode, ID: id}
+	}
+	return index, err
+}
+
+// Stage sets paths in the index to the given versions, without looking at the work tree.
+func (r *Repo) Stage(versions map[string]Version) error {
+	var gone []string
+	var present strings.Builder
+	for path, version := range versions {
+		if version.Exists() {
+			fmt.Fprintf(&present, "%s %s\t%s\x00", version.Mode, version.ID, path)
+		} else {
+			gone = append(gone, path)
+		}
+	}
+	if err := r.Unstage(gone); err != nil || present.Len() == 0 {
+		return err
+	}
+	_, err := r.Feed(present.String(), "update-index", "-z", "--index-info")
+	return err
+}
+
+// Unstage removes paths from the index.
+func (r *Repo) Unstage(paths []string) error { return r.Update(paths, "--force-remove") }
+
+// Update sets paths in the index to what the work tree holds, converting line ends as git does.
+func (r *Repo) Update(paths []string, flags ...string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	args := append(append([]string{"update-index", "--add", "--remove", "--replace"}, flags...), "-z", "--stdin")
+	_, err := r.Feed(strings.Join(paths, "\x00")+"\x00", args...)
+	return err
+}
+
+// WriteTree stores the index as a tree, whether or not its files are at hand.
+func (r *Repo) WriteTree() (string, error) { return r.Output("write-tree", "--missing-ok") }
+
+// TreeOf resolves a commit to its tree.
+func (r *Repo) TreeOf(commit string) (string, error) {
+	return r.Output("rev-parse", "--verify", commit+"^{tree}")
+}
+
+// IsAncestor reports whether the second commit is or follows from the first.
+func (r *Repo) IsAncestor(older, newer string) bool {
+	return r.Holds("merge-base", "--is-ancestor", older, newer)
+}
