@@ -1,0 +1,201 @@
+package scan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/inspect/scan/internal/conduct"
+	"github.com/cordon/cordon/inspect/scan/internal/document"
+	"github.com/cordon/cordon/inspect/scan/internal/hidden"
+	"github.com/cordon/cordon/inspect/scan/internal/tree"
+	"github.com/cordon/cordon/internal/text"
+)
+
+// examination is all that one file shows by itself, whatever tree it is in.
+type examination struct {
+	hits  []hit
+	marks []traced
+	// scripts holds a package.json's scripts, for a command that runs another by name.
+	scripts map[string]string
+}
+
+var errTooLarge = fmt.Errorf("only the first %d MiB were read", MaxFileSize>>20)
+
+// reader reads files into one buffer, so that memory does not grow with their number.
+type reader struct {
+	files  *tree.Tree
+	buffer bytes.Buffer
+}
+
+// read returns a file's content, valid until the next call. Of a binary file it returns only the
+// start, unless whole is set. With errTooLarge it returns as much as the limit allows.
+func (r *reader) read(file tree.File, whole bool) ([]byte, error) {
+	const head = 32 << 10
+	content, err := r.files.Open(file.ID)
+	if err != nil {
+		return nil, fmt.Errorf("it could not be read: %w", err)
+	}
+	defer content.Close()
+	r.buffer.Reset()
+	r.buffer.Grow(2 * head)
+	_, err = io.CopyN(&r.buffer, content, head)
+	if err == nil && (whole || hidden.IsText(decoded(r.buffer.Bytes()))) {
+		if _, err = io.CopyN(&r.buffer, content, MaxFileSize+1-head); err == nil {
+			err = errTooLarge
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return r.buffer.Bytes(), err
+}
+
+func examine(reader *reader, subject subject) examination {
+	var e examination
+	kind := kindOf(subject.Path)
+	matters := kind >= code || len(subject.rules) > 0
+	content, err := reader.read(subject.File, matters && kind != media)
+	if err != nil && kind != media {
+		finding := unreadable(subject.Path, err)
+		if errors.Is(err, errTooLarge) && !matters {
+			finding.Severity = Info
+		}
+		e.marks = append(e.marks, finding)
+	}
+	content = decoded(content)
+	if bytes.HasPrefix(content, []byte("#!")) && kind != media {
+		kind = script
+	}
+	e.apply(subject, content)
+
+	var marks []hidden.Mark
+	if kind == media {
+		if mark, ok := hidden.Disguised(content); ok {
+			marks = append(marks, mark)
+		}
+	} else if kind >= code || hidden.IsText(content) {
+		marks = hidden.Find(content, kind >= code || len(e.hits) > 0)
+	}
+	lines := document.Lines{Text: content}
+	for _, mark := range marks {
+		e.marks = append(e.marks, e.markFinding(subject.Path, kind, mark, lines.At(mark.Offset)))
+	}
+	if kind == script {
+		e.evaluation(subject.Path, &lines)
+	}
+	return e
+}
+
+// decoded spares the copy that decoding makes, where there is no byte-order mark.
+func decoded(content []byte) []byte {
+	if len(content) > 0 && content[0] >= 0xEF {
+		return text.Decode(content)
+	}
+	return content
+}
+
+// parsing lets one large file be parsed at a time, as its tree takes many times its size.
+var parsing sync.Mutex
+
+func (e *examination) apply(subject subject, content []byte) {
+	if len(subject.rules) > 0 && len(content) > MaxFileSize/8 {
+		parsing.Lock()
+		defer parsing.Unlock()
+	}
+	file := source{text: content}
+	var parseErr error
+	for _, rule := range subject.rules {
+		if rule.mentions != nil && !slices.ContainsFunc(rule.mentions, func(word string) bool { return mentions(content, word) }) {
+			continue
+		}
+		// All the rules for one file name have the same format.
+		if rule.format != nil && file.root == nil && parseErr == nil {
+			if file.root, parseErr = rule.format.Parse(content); parseErr != nil {
+				finding := unreadable(subject.Path, fmt.Errorf("it could not be parsed: %w", parseErr))
+				finding.Trigger = rule.trigger
+				e.marks = append(e.marks, finding)
+			}
+		}
+		if rule.format != nil && parseErr != nil {
+			continue
+		}
+		for _, hit := range rule.finds(file) {
+			hit.rule = rule
+			e.hits = append(e.hits, hit)
+		}
+	}
+	if len(e.hits) > 0 && parseErr == nil && file.root != nil {
+		e.scripts = scriptsOf(file.root)
+	}
+}
+
+func mentions(content []byte, word string) bool { return bytes.Contains(content, []byte(word)) }
+
+func (e *examination) markFinding(name string, kind fileKind, mark hidden.Mark, line int) traced {
+	finding := Finding{
+		Rule: string(mark.Kind), Severity: Info, Trigger: OnRead, Path: name, Line: line,
+		Message: mark.Message, Command: mark.Text,
+	}
+	runs := len(e.hits) > 0
+	switch {
+	case runs && mark.Weight >= hidden.Odd:
+		finding.Severity, finding.Trigger = Alarm, e.hits[0].rule.trigger
+	case mark.Weight == hidden.Deliberate && (mark.Kind != hidden.Bidi || !isTestData(name)):
+		finding.Severity = Alarm
+	case mark.Weight >= hidden.Odd, kind >= code, runs:
+		finding.Severity = Warning
+	}
+	return traced{Finding: finding}
+}
+
+func (e *examination) evaluation(name string, lines *document.Lines) {
+	found := conduct.Evaluation(lines.Text)
+	if found.Sign == conduct.None {
+		return
+	}
+	line, _, _ := bytes.Cut(lines.Text[found.Offset:min(len(lines.Text), found.Offset+maxTextLength)], []byte("\n"))
+	finding := Finding{
+		Rule: "code-loader", Severity: Alarm, Trigger: OnRun, Path: name, Line: lines.At(found.Offset),
+		Message: "the code " + found.Sign.String(), Command: string(line),
+	}
+	if isTestData(name) {
+		finding.Severity = Warning
+	}
+	e.marks = append(e.marks, traced{Finding: finding})
+}
+
+// isTestData knows where parsers and linters keep their samples of bad code.
+func isTestData(name string) bool {
+	return endsWith(foldCase(name), []string{"test|tests|testdata|__tests__|fixtures|spec", "**", "*"})
+}
+
+// fileKind is what a file's name says of it.
+type fileKind int
+
+const (
+	other fileKind = iota
+	media
+	code
+	// script is code in a language that can evaluate text.
+	script
+)
+
+func kindOf(name string) fileKind {
+	switch strings.ToLower(path.Ext(name)) {
+	case ".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte", ".py", ".rb", ".php":
+		return script
+	case ".go", ".rs", ".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".java", ".kt", ".kts", ".scala", ".groovy", ".gradle", ".swift",
+		".sh", ".bash", ".zsh", ".ps1", ".bat", ".cmd", ".lua", ".pl", ".ex", ".exs", ".dart", ".sol", ".zig", ".env":
+		return code
+	case ".woff", ".woff2", ".ttf", ".otf", ".eot", ".png", ".jpg", ".jpeg", ".gif", ".ico", ".bmp", ".webp", ".avif",
+		".mp3", ".mp4", ".wav", ".ogg", ".webm":
+		return media
+	}
+	return other
+}

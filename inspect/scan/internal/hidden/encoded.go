@@ -1,0 +1,94 @@
+package hidden
+
+import (
+	"bytes"
+	"encoding/base64"
+	"unicode"
+	"unicode/utf8"
+)
+
+// httpInBase64 is how "http" starts in base64, at each of the three places it can have in a group.
+var httpInBase64 = []string{"aHR0c", "h0dH", "odHRw"}
+
+// base64URL finds a web address in base64. Images, source maps, certificates and tokens have
+// addresses in them too, but they are data URLs, binary or JSON.
+func base64URL(text []byte, isCode bool) (Mark, bool) {
+	for _, needle := range httpInBase64 {
+		for from := 0; ; {
+			i := bytes.Index(text[from:], []byte(needle))
+			if i < 0 {
+				break
+			}
+			start := len(bytes.TrimRightFunc(text[:from+i], isBase64))
+			from = len(text) - len(bytes.TrimLeftFunc(text[from+i:], isBase64))
+			if bytes.HasSuffix(text[:start], []byte("base64,")) {
+				continue
+			}
+			decoded, _ := base64.RawStdEncoding.DecodeString(string(text[start:from]))
+			if hasURL(decoded) && !bytes.ContainsFunc(decoded, isUnprintable) && decoded[0] != '{' && decoded[0] != '<' {
+				mark := Mark{Base64URL, Stray, start, "a web address is written in base64", string(decoded)}
+				if isCode {
+					mark.Weight = Odd
+				}
+				return mark, true
+			}
+		}
+	}
+	return Mark{}, false
+}
+
+func hasURL(text []byte) bool {
+	return bytes.Contains(text, []byte("http://")) || bytes.Contains(text, []byte("https://"))
+}
+
+func isBase64(r rune) bool {
+	return r == '+' || r == '/' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
+}
+
+func isUnprintable(r rune) bool {
+	return r > unicode.MaxASCII || unicode.IsControl(r) && !unicode.IsSpace(r)
+}
+
+// obfuscated finds the names that the common JavaScript obfuscator makes.
+func obfuscated(text []byte, isCode bool) (Mark, bool) {
+	const enough = 10
+	if !isCode || bytes.Count(text, []byte("(_0x")) < enough {
+		return Mark{}, false
+	}
+	offset := bytes.Index(text, []byte("(_0x"))
+	return Mark{Obfuscated, Odd, offset, "the code went through an obfuscator", string(restOfLine(text, offset))}, true
+}
+
+var (
+	executableMagic = []string{"\x7fELF", "MZ\x90", "\xcf\xfa\xed\xfe"}
+	codeWords       = []string{"require(", "function", "eval(", "exec(", "=>", "#!/", "import ", "console.", "process.", "global[", "curl ", "wget "}
+)
+
+// Disguised finds a program in a file that is named as a font, an image or the like.
+func Disguised(content []byte) (Mark, bool) {
+	mark := Mark{Kind: Disguise, Weight: Deliberate, Message: "a program is named as a font, an image or other media"}
+	for _, magic := range executableMagic {
+		if bytes.HasPrefix(content, []byte(magic)) {
+			return mark, true
+		}
+	}
+	// A real picture may start with pages of metadata, but after a byte that no program starts with.
+	// Markup is an SVG picture, or an error page that was saved by mistake.
+	if first, _ := utf8.DecodeRune(bytes.TrimSpace(content)); first == utf8.RuneError || first == 0 || first == '<' || !IsText(content) {
+		return Mark{}, false
+	}
+	if mark.Offset = indexOfCode(content); mark.Offset < 0 {
+		return Mark{}, false
+	}
+	mark.Text = string(lineAround(content, mark.Offset))
+	return mark, true
+}
+
+func indexOfCode(text []byte) int {
+	for _, word := range codeWords {
+		if i := bytes.Index(text, []byte(word)); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}

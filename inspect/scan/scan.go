@@ -1,0 +1,119 @@
+package scan
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cordon/cordon/inspect/scan/internal/tree"
+)
+
+// Limits of a scan. Whatever they leave out is itself a finding.
+const (
+	// MaxFileSize is the largest text file that is read whole.
+	MaxFileSize = 8 << 20
+	// MaxFindings is how many findings a result holds. The worst are kept.
+	MaxFindings = 10_000
+
+	maxWorkers    = 4
+	maxTextLength = 500
+)
+
+// Folder scans the files under root as they are on disk. It follows no link out of root.
+func Folder(root string) (Result, error) {
+	files, err := tree.Folder(root)
+	if err != nil {
+		return Result{}, err
+	}
+	return newResult(newScanner().scan(files, nil), len(files.Files)), nil
+}
+
+// scanner scans one tree or several, and reads what they share only once.
+type scanner struct {
+	examined map[subjectKey]examination
+	programs map[tree.File]program
+}
+
+func newScanner() *scanner {
+	return &scanner{examined: map[subjectKey]examination{}, programs: map[tree.File]program{}}
+}
+
+// scan returns the findings in a tree. Of the files in known, it reads only those that a rule names.
+func (s *scanner) scan(files *tree.Tree, known map[tree.File]bool) []traced {
+	subjects, findings := survey(files)
+	subjects = slices.DeleteFunc(subjects, func(subject subject) bool {
+		return known[subject.File] && !slices.ContainsFunc(subject.rules, func(r *rule) bool { return !r.inEverySource })
+	})
+	for i, examined := range s.examineAll(files, subjects) {
+		if known != nil {
+			s.examined[subjects[i].key()] = examined
+		}
+		findings = append(findings, examined.marks...)
+		for _, hit := range examined.hits {
+			if finding, ok := s.judge(files, subjects[i], examined, hit); ok {
+				findings = append(findings, finding)
+			}
+		}
+	}
+	return findings
+}
+
+func (s *scanner) examineAll(files *tree.Tree, subjects []subject) []examination {
+	results := make([]examination, len(subjects))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxWorkers) {
+		workers.Go(func() {
+			reader := reader{files: files}
+			for i := next.Add(1) - 1; i < int64(len(subjects)); i = next.Add(1) - 1 {
+				var cached bool
+				if results[i], cached = s.examined[subjects[i].key()]; !cached {
+					results[i] = examine(&reader, subjects[i])
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return results
+}
+
+// traced is a finding, with what tells whether it changed between two trees.
+type traced struct {
+	Finding
+	// programs names the content of each program that the finding runs.
+	programs string
+}
+
+func newResult(found []traced, files int) Result {
+	findings := make([]Finding, len(found))
+	for i, finding := range found {
+		findings[i] = finding.Finding
+		findings[i].Message, findings[i].Command = excerpt(finding.Message), excerpt(finding.Command)
+	}
+	slices.SortFunc(findings, compareFindings)
+	findings = slices.CompactFunc(findings, func(a, b Finding) bool { return compareFindings(a, b) == 0 })
+	if len(findings) > MaxFindings {
+		overflow := unreadable(".", fmt.Errorf("%d more findings, none worse than those shown, are left out", len(findings)-MaxFindings+1))
+		findings = append(findings[:MaxFindings-1], overflow.Finding)
+		slices.SortFunc(findings, compareFindings)
+	}
+	return Result{Findings: findings, Files: files}
+}
+
+// excerpt shortens text for display. It closes up long blanks first, so that what follows them is kept.
+func excerpt(text string) string {
+	if len(text) > maxTextLength || strings.Contains(text, "        ") {
+		text = strings.Join(strings.Fields(text), " ")
+	}
+	if len(text) > maxTextLength {
+		text = strings.ToValidUTF8(text[:maxTextLength], "") + "…"
+	}
+	return strings.TrimSpace(text)
+}
+
+func unreadable(path string, why error) traced {
+	return traced{Finding: Finding{Rule: "unreadable", Severity: Warning, Trigger: OnRead, Path: path, Message: why.Error()}}
+}
