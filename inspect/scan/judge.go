@@ -26,7 +26,6 @@ type program struct {
 // trail follows one hit through the scripts and files that it runs.
 type trail struct {
 	*scanner
-	files   *tree.Tree
 	scripts map[string]string
 	network networkUse
 
@@ -36,8 +35,8 @@ type trail struct {
 }
 
 // judge turns a hit into a finding, as severe as the worst thing on its trail.
-func (s *scanner) judge(files *tree.Tree, subject subject, examined examination, hit hit) (traced, bool) {
-	t := trail{scanner: s, files: files, scripts: examined.scripts, network: hit.rule.network}
+func (s *scanner) judge(subject subject, examined examination, hit hit) (traced, bool) {
+	t := trail{scanner: s, scripts: examined.scripts, network: hit.rule.network}
 	t.finding.Finding = Finding{
 		Rule: hit.rule.name, Severity: hit.rule.severity, Trigger: hit.rule.trigger, Path: subject.Path, Line: hit.line,
 		Message: strings.Replace(hit.rule.says, "%s", hit.key, 1), Command: hit.text,
@@ -68,7 +67,7 @@ func (t *trail) command(from, command, who string) {
 func (t *trail) file(file tree.File, who string) {
 	found, ok := t.programs[file]
 	if !ok {
-		found = inspectFile(t.files, file)
+		found = inspectFile(&t.reader, file)
 		t.programs[file] = found
 	}
 	t.finding.programs += file.ID
@@ -91,7 +90,7 @@ func (t *trail) follow(from string, found program, who string) {
 		}
 	}
 	for _, name := range found.Runs {
-		if file, ok := locate(t.files, from, name); ok && t.visit(file.Path) {
+		if file, ok := locate(t.reader.files, from, name); ok && t.visit(file.Path) {
 			t.finding.LeadsTo = append(t.finding.LeadsTo, file.Path)
 			t.file(file, file.Path)
 		}
@@ -143,11 +142,11 @@ func inspectText(text []byte, does conduct.Conduct) program {
 	return found
 }
 
-func inspectFile(files *tree.Tree, file tree.File) program {
+func inspectFile(reader *reader, file tree.File) program {
 	if kindOf(file.Path) == media {
 		return program{conceals: "it is run, but named as media"}
 	}
-	content, err := (&reader{files: files}).read(file, true)
+	content, err := reader.read(file, true)
 	content = decoded(content)
 	var found program
 	switch {

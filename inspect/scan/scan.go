@@ -35,6 +35,7 @@ func Folder(root string) (Result, error) {
 type scanner struct {
 	examined map[subjectKey]examination
 	programs map[tree.File]program
+	reader   reader
 }
 
 func newScanner() *scanner {
@@ -43,6 +44,7 @@ func newScanner() *scanner {
 
 // scan returns the findings in a tree. Of the files in known, it reads only those that a rule names.
 func (s *scanner) scan(files *tree.Tree, known map[tree.File]bool) []traced {
+	s.reader.files = files
 	subjects, findings := survey(files)
 	subjects = slices.DeleteFunc(subjects, func(subject subject) bool {
 		return known[subject.File] && !slices.ContainsFunc(subject.rules, func(r *rule) bool { return !r.inEverySource })
@@ -53,7 +55,7 @@ func (s *scanner) scan(files *tree.Tree, known map[tree.File]bool) []traced {
 		}
 		findings = append(findings, examined.marks...)
 		for _, hit := range examined.hits {
-			if finding, ok := s.judge(files, subjects[i], examined, hit); ok {
+			if finding, ok := s.judge(subjects[i], examined, hit); ok {
 				findings = append(findings, finding)
 			}
 		}

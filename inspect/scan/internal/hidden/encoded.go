@@ -7,8 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// httpInBase64 is how "http" starts in base64, at each of the three places it can have in a group.
-var httpInBase64 = []string{"aHR0c", "h0dH", "odHRw"}
+// httpInBase64 is part of "http" in base64, at each of the three places it can have in a group.
+// Each starts with a rare character, which makes the search quick.
+var httpInBase64 = []string{"HR0c", "0dH", "HRw"}
 
 // base64URL finds a web address in base64. Images, source maps, certificates and tokens have
 // addresses in them too, but they are data URLs, binary or JSON.

@@ -17,11 +17,15 @@ const (
 
 func isBlank(r rune) bool { return r != '\n' && r != '\r' && unicode.IsSpace(r) }
 
+func isVisibleASCII(text []byte, i int) bool {
+	return i >= 0 && i < len(text) && text[i] > ' ' && text[i] < utf8.RuneSelf
+}
+
 // padded finds text after a long run of blanks.
 func padded(text []byte, isCode bool) (Mark, bool) {
 	var best Mark
 	for i := 0; i < len(text); i += stride {
-		if b := text[i]; b > ' ' && b < utf8.RuneSelf {
+		if isVisibleASCII(text, i) || isVisibleASCII(text, i-stride/2) && isVisibleASCII(text, i+stride/2) {
 			continue
 		}
 		start, end, width := blanksAround(text, i)
