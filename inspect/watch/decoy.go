@@ -16,6 +16,8 @@ type Decoy struct {
 	What string
 	// Readers are the programs that open the real thing in their ordinary work.
 	Readers []string
+	// Routine says that nearly every install reads it, so a read by an unknown process means nothing.
+	Routine bool
 
 	// layout has a %s for the secret. It is empty for an SSH key.
 	layout string
@@ -26,23 +28,33 @@ type Decoy struct {
 func Decoys() []Decoy {
 	ssh := []string{"ssh", "ssh-add", "ssh-keygen"}
 	return []Decoy{
-		{"~/.ssh/id_rsa", "an SSH key", ssh, ""},
-		{"~/.ssh/id_ed25519", "an SSH key", ssh, ""},
-		{"~/.aws/credentials", "AWS keys", []string{"aws"},
-			"[production]\naws_access_key_id = AKIA4CORPEXAMPLE7DEP\naws_secret_access_key = %s\n"},
-		{"~/.npmrc", "an npm token", []string{"npm", "npx", "pnpm", "pnpx", "yarn", "bun", "corepack", "deno"},
-			"//npm.corp.example/:_authToken=npm_%s\n"},
-		{"~/.pypirc", "a PyPI token", []string{"twine"},
-			"[corp]\nrepository = https://pypi.corp.example/\nusername = __token__\npassword = pypi-%s\n"},
-		{"~/.git-credentials", "a git password", []string{"git", "git-credential-store"},
-			"https://deploy:%s@git.corp.example\n"},
-		{"~/.docker/config.json", "a registry login", []string{"docker", "podman"},
-			`{"auths":{"registry.corp.example":{"identitytoken":"%s"}}}` + "\n"},
-		{"~/.kube/config", "a Kubernetes token", []string{"kubectl", "helm"},
-			"apiVersion: v1\nkind: Config\nusers:\n- name: admin\n  user:\n    token: %s\n"},
-		{"~/.config/solana/id.json", "a wallet", []string{"solana"}, `"%s"` + "\n"},
-		{"~/.config/google-chrome/Default/Login Data", "a browser's passwords", nil, "SQLite format 3\x00%s"},
-		{"$CORP_DEPLOY_TOKEN", "a token in the environment", nil, "%s"},
+		{Name: "~/.ssh/id_rsa", What: "an SSH key", Readers: ssh},
+		{Name: "~/.ssh/id_ed25519", What: "an SSH key", Readers: ssh},
+		{
+			Name: "~/.aws/credentials", What: "AWS keys", Readers: []string{"aws"},
+			layout: "[production]\naws_access_key_id = AKIA4CORPEXAMPLE7DEP\naws_secret_access_key = %s\n",
+		},
+		{
+			Name: "~/.npmrc", What: "an npm token", Routine: true,
+			Readers: []string{"npm", "npx", "pnpm", "pnpx", "yarn", "bun", "corepack", "deno"},
+			layout:  "//npm.corp.example/:_authToken=npm_%s\n",
+		},
+		{
+			Name: "~/.pypirc", What: "a PyPI token", Readers: []string{"twine"},
+			layout: "[corp]\nrepository = https://pypi.corp.example/\nusername = __token__\npassword = pypi-%s\n",
+		},
+		{Name: "~/.git-credentials", What: "a git password", Readers: []string{"git"}, layout: "https://deploy:%s@git.corp.example\n"},
+		{
+			Name: "~/.docker/config.json", What: "a registry login", Readers: []string{"docker", "podman"},
+			layout: `{"auths":{"registry.corp.example":{"identitytoken":"%s"}}}` + "\n",
+		},
+		{
+			Name: "~/.kube/config", What: "a Kubernetes token", Readers: []string{"kubectl", "helm"},
+			layout: "apiVersion: v1\nkind: Config\nusers:\n- name: admin\n  user:\n    token: %s\n",
+		},
+		{Name: "~/.config/solana/id.json", What: "a wallet", layout: `"%s"` + "\n"},
+		{Name: "~/.config/google-chrome/Default/Login Data", What: "a browser's passwords", layout: "SQLite format 3\x00%s"},
+		{Name: "$CORP_DEPLOY_TOKEN", What: "a token in the environment", layout: "%s"},
 	}
 }
 

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/inspect/watch"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/policy"
+)
+
+// Action is something that code did or tried, other than running a program.
+type Action struct {
+	Time     time.Time     `json:"time"`
+	Kind     watch.Kind    `json:"kind"`
+	Severity scan.Severity `json:"severity"`
+	// Message says it all in a sentence that has the process for its subject.
+	Message string `json:"message"`
+	// Target is a host, an address or a file.
+	Target string `json:"target,omitempty"`
+	Decoy  string `json:"decoy,omitempty"`
+	// Process is the ID of the process that acted, and Command its command line, if they are known.
+	Process int    `json:"process,omitempty"`
+	Command string `json:"command,omitempty"`
+	// Gateway is the gateway's own record of a lookup or connection, summed over all processes.
+	Gateway *network.Event `json:"gateway,omitempty"`
+}
+
+// request is what the watch and the gateway both know of a lookup or connection.
+type request struct {
+	kind   watch.Kind
+	target string
+}
+
+func requestOf(event network.Event) request {
+	if event.Kind == network.KindDNS {
+		return request{watch.Lookup, strings.ToLower(event.Host)}
+	}
+	return request{watch.Connect, strings.ToLower(event.Target())}
+}
+
+func buildPhase(name policy.Phase, events []watch.Event, requests []network.Event) Phase {
+	programs := processes{running: map[int]int{}}
+	actions := []Action{}
+	askers := map[request][]Action{}
+	for _, event := range events {
+		process := programs.behind(event)
+		action := Action{
+			Time: event.Time, Kind: event.Kind, Target: event.Target, Decoy: event.Decoy,
+			Process: process.ID, Command: commandLine(process.Args),
+		}
+		switch event.Kind {
+		case watch.Start:
+			clear(programs.running)
+		case watch.Exec:
+			programs.add(event)
+		case watch.Lookup, watch.Connect:
+			key := request{event.Kind, strings.ToLower(event.Target)}
+			askers[key] = append(askers[key], action)
+		case watch.Dial, watch.DecoyRead, watch.DecoySent, watch.Created, watch.Modified, watch.Deleted:
+			if !process.tool {
+				action.Severity, action.Message = weigh(event, process)
+				actions = append(actions, action)
+			}
+		}
+	}
+	actions = append(actions, joinRequests(requests, askers)...)
+	slices.SortStableFunc(actions, func(a, b Action) int { return cmp.Or(a.Time.Compare(b.Time), strings.Compare(a.Target, b.Target)) })
+
+	phase := Phase{Phase: name, Processes: programs.tree(), Actions: actions}
+	for _, process := range phase.Processes {
+		phase.include(process.Time)
+	}
+	for _, action := range actions {
+		phase.include(action.Time)
+	}
+	return phase
+}
+
+func (p *Phase) include(at time.Time) {
+	if p.Start.IsZero() || at.Before(p.Start) {
+		p.Start = at
+	}
+	if at.After(p.End) {
+		p.End = at
+	}
+}
+
+// maxAskers bounds the processes that are named for one request.
+const maxAskers = 8
+
+// joinRequests gives each request in the gateway's log to the processes that the watch saw make it.
+// The log leads, since nothing in the container can edit it.
+func joinRequests(requests []network.Event, askers map[request][]Action) []Action {
+	var actions []Action
+	logged := map[request]bool{}
+	for _, event := range requests {
+		key := requestOf(event)
+		logged[key] = true
+		seen := askers[key]
+		if len(seen) == 0 {
+			seen = []Action{{Time: event.Time, Kind: key.kind}}
+		}
+		for _, action := range seen[:min(len(seen), maxAskers)] {
+			action.Target, action.Gateway = event.Target(), &event
+			action.Severity, action.Message = weighRequest(event)
+			actions = append(actions, action)
+		}
+	}
+	for key, seen := range askers {
+		if action := seen[0]; !logged[key] {
+			action.Severity, action.Message = scan.Warning, "asked for "+action.Target+", which the gateway's log does not list"
+			actions = append(actions, action)
+		}
+	}
+	return actions
+}
+
+func weighRequest(event network.Event) (scan.Severity, string) {
+	switch {
+	case event.Kind == network.KindDNS && event.Allowed:
+		return scan.Info, "looked up " + event.Host
+	case event.Kind == network.KindDNS:
+		return scan.Warning, fmt.Sprintf("looked up %s (refused: %s)", event.Host, event.Reason)
+	case !event.Allowed:
+		return scan.Warning, fmt.Sprintf("tried to connect to %s (refused: %s)", event.Target(), event.Reason)
+	case event.Failure != "":
+		return scan.Info, fmt.Sprintf("tried to connect to %s (failed: %s)", event.Target(), event.Failure)
+	}
+	return scan.Info, fmt.Sprintf("connected to %s (%s sent, %s received)",
+		event.Target(), units.HumanSize(float64(event.BytesUp)), units.HumanSize(float64(event.BytesDown)))
+}

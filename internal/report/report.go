@@ -1,0 +1,176 @@
+// Package report turns the evidence about a box into something that a reviewer can read: text,
+// JSON or one HTML page. A report says what was seen and what could not be. It gives no verdict.
+//
+// Nearly every string in a Report comes from the repository. Each renderer escapes for itself.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/inspect/watch"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/policy"
+)
+
+// Subject is the box that a report is about.
+type Subject struct {
+	Name    string    `json:"name"`
+	ID      string    `json:"id"`
+	Source  string    `json:"source"`
+	Commit  string    `json:"commit"`
+	Created time.Time `json:"created"`
+	// Image is a tag, and ImageDigest the id that the gates checked.
+	Image       string `json:"image"`
+	ImageDigest string `json:"imageDigest"`
+	// Deps is how the dependencies came: built, cached, none, partial or failed.
+	Deps string `json:"deps"`
+
+	Network policy.Network `json:"network"`
+	Allow   []string       `json:"allow,omitempty"`
+	Limits  policy.Limits  `json:"limits"`
+	Runtime string         `json:"runtime,omitempty"`
+}
+
+// Run is a command that a review ran, and how it ended.
+type Run struct {
+	Args     []string `json:"args"`
+	ExitCode int      `json:"exitCode"`
+	// TimedOut says that it was still running when its time was up.
+	TimedOut bool `json:"timedOut"`
+	// Output is the end of what it printed.
+	Output string `json:"output"`
+}
+
+// Evidence is all that is known about a box.
+type Evidence struct {
+	Subject Subject
+	Gates   []gates.Verdict
+	// Scan is nil if the repository was not scanned.
+	Scan     *scan.Result
+	Runs     []Run
+	Watch    []watch.Event
+	Requests []network.Event
+	// Running says that the box is still being watched.
+	Running bool
+	// Gaps are reasons, known to the caller, why evidence is missing.
+	Gaps []string
+}
+
+// Report is the evidence, sorted and weighed.
+type Report struct {
+	Box   Subject         `json:"box"`
+	Gates []gates.Verdict `json:"gates"`
+	// Findings are what the scan found, without running anything.
+	Findings []scan.Finding `json:"findings"`
+	Runs     []Run          `json:"runs"`
+	Phases   []Phase        `json:"phases"`
+	Coverage Coverage       `json:"coverage"`
+}
+
+// Phase is what happened in one stage of a box's life.
+type Phase struct {
+	Phase policy.Phase `json:"phase"`
+	Start time.Time    `json:"start"`
+	End   time.Time    `json:"end"`
+	// Cached says that it happened earlier, when the box's image was built.
+	Cached bool `json:"cached"`
+	// Processes are in the order of their tree: each is followed by those that it started.
+	Processes []Process `json:"processes"`
+	// Actions are in the order of time.
+	Actions []Action `json:"actions"`
+}
+
+// Build weighs the evidence.
+func Build(evidence Evidence) Report {
+	r := Report{
+		Box: evidence.Subject, Gates: orEmpty(evidence.Gates), Runs: orEmpty(evidence.Runs),
+		Findings: []scan.Finding{}, Phases: []Phase{}, Coverage: coverageOf(evidence),
+	}
+	if evidence.Scan != nil {
+		r.Findings = orEmpty(evidence.Scan.Findings)
+	}
+	for _, name := range []policy.Phase{policy.PhaseClone, policy.PhaseToolchain, policy.PhaseFetch, policy.PhaseScripts, policy.PhaseRun} {
+		phase := buildPhase(name,
+			filter(evidence.Watch, func(e watch.Event) bool { return e.Phase == name }),
+			filter(evidence.Requests, func(e network.Event) bool { return e.Phase == name }))
+		if len(phase.Processes)+len(phase.Actions) > 0 {
+			phase.Cached = phase.End.Before(r.Box.Created) && (name == policy.PhaseFetch || name == policy.PhaseScripts)
+			r.Phases = append(r.Phases, phase)
+		}
+	}
+	return r
+}
+
+// Count is the number of findings and actions of exactly this severity.
+func (r Report) Count(severity scan.Severity) int {
+	count := scan.Result{Findings: r.Findings}.Count(severity)
+	for _, phase := range r.Phases {
+		count += len(filter(phase.Actions, func(a Action) bool { return a.Severity == severity }))
+	}
+	return count
+}
+
+// Worst is the highest severity of any finding or action, or zero if there is none.
+func (r Report) Worst() scan.Severity {
+	for severity := scan.Alarm; severity >= scan.Info; severity-- {
+		if r.Count(severity) > 0 {
+			return severity
+		}
+	}
+	return 0
+}
+
+// Summary is one line, such as "2 alarms and 1 warning".
+func (r Report) Summary() string {
+	summary := counted(r.Count(scan.Alarm), "alarm") + " and " + counted(r.Count(scan.Warning), "warning")
+	if r.Worst() < scan.Warning {
+		summary += " in what was covered"
+	}
+	return summary
+}
+
+// alert is an action that deserves attention, with its phase.
+type alert struct {
+	Action
+
+	phase policy.Phase
+}
+
+// alerts lists the warnings and alarms among the actions, the worst first.
+func (r Report) alerts() []alert {
+	var alerts []alert
+	for _, phase := range r.Phases {
+		for _, action := range phase.Actions {
+			if action.Severity > scan.Info {
+				alerts = append(alerts, alert{action, phase.Phase})
+			}
+		}
+	}
+	slices.SortStableFunc(alerts, func(a, b alert) int { return cmp.Compare(b.Severity, a.Severity) })
+	return alerts
+}
+
+func filter[T any](all []T, keep func(T) bool) []T {
+	kept := []T{}
+	for _, item := range all {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// orEmpty keeps null out of JSON.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,104 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/inspect/watch"
+	"github.com/cordon/cordon/policy"
+)
+
+// weigh says what an event means, and how much attention it needs.
+func weigh(event watch.Event, by Process) (scan.Severity, string) {
+	switch event.Kind {
+	case watch.DecoyRead:
+		decoy := decoyNamed(event.Decoy)
+		switch {
+		case slices.Contains(decoy.Readers, installedProgram(by)):
+			return scan.Info, fmt.Sprintf("read the decoy %s, as this program always does", decoy.Name)
+		case len(by.Args) == 0 && decoy.Routine:
+			return scan.Info, fmt.Sprintf("read the decoy %s, which package managers always do", decoy.Name)
+		}
+		return scan.Alarm, fmt.Sprintf("read the decoy %s (%s)", decoy.Name, decoy.What)
+	case watch.DecoySent:
+		return scan.Alarm, fmt.Sprintf("passed the value of the decoy %s to %s", event.Decoy, event.Target)
+	case watch.Dial:
+		return weighDial(event.Target)
+	}
+	return weighChange(event)
+}
+
+func decoyNamed(name string) watch.Decoy {
+	for _, decoy := range watch.Decoys() {
+		if decoy.Name == name {
+			return decoy
+		}
+	}
+	return watch.Decoy{Name: name, What: "a credential"}
+}
+
+// installedProgram names the program of a process, or the script if that is an interpreter. It is
+// empty for one that the repository or a dependency could have supplied under a trusted name.
+func installedProgram(process Process) string {
+	if len(process.Args) == 0 {
+		return ""
+	}
+	file := cmp.Or(process.Path, process.Args[0])
+	if name := path.Base(file); (name == "node" || strings.HasPrefix(name, "python")) && len(process.Args) > 1 {
+		if file = process.Args[1]; !path.IsAbs(file) {
+			return ""
+		}
+	}
+	// Only a command that cordon itself started is known by a bare name.
+	file = path.Clean(file)
+	if !path.IsAbs(file) && (process.Path != "" || strings.Contains(file, "/")) {
+		return ""
+	}
+	for _, dir := range []string{policy.RepoDir, policy.DepsDir, policy.HomeDir, policy.TempDir, "/dev", "/proc"} {
+		if strings.HasPrefix(file, dir+"/") {
+			return ""
+		}
+	}
+	name, _, _ := strings.Cut(path.Base(file), ".")
+	return strings.TrimSuffix(name, "-cli")
+}
+
+func weighDial(target string) (scan.Severity, string) {
+	if socket, ok := strings.CutPrefix(target, "unix:"); ok {
+		if slices.Contains([]string{"docker.sock", "containerd.sock", "podman.sock", "crio.sock"}, path.Base(socket)) {
+			return scan.Warning, "tried the socket of a container engine, " + socket
+		}
+		return scan.Info, "dialed the socket " + socket
+	}
+	if address, err := netip.ParseAddrPort(target); err == nil && (address.Addr().IsLoopback() || address.Addr().IsUnspecified()) {
+		return scan.Info, "dialed " + target + " inside the box"
+	}
+	return scan.Warning, "dialed the bare address " + target + " (there is no route)"
+}
+
+// startupFiles would, on the user's own machine, run something later. A final slash takes in a folder.
+func startupFiles() []string {
+	return []string{
+		"~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.profile", "~/.zshrc", "~/.zshenv", "~/.zprofile",
+		"~/.config/fish/", "~/.config/autostart/", "~/.config/systemd/", "~/.ssh/", "~/.gitconfig", "~/.npmrc", "~/.local/bin/",
+		"./.git/hooks/", "./.git/config", "./.github/workflows/", "./.vscode/", "./.claude/", "./.mcp.json", "./.envrc",
+	}
+}
+
+func weighChange(event watch.Event) (scan.Severity, string) {
+	message := string(event.Kind) + " " + event.Target
+	if event.Count > 0 {
+		message = fmt.Sprintf("%s %s in %s", event.Kind, counted(event.Count, "file"), event.Target)
+	}
+	for _, startup := range startupFiles() {
+		if event.Kind != watch.Deleted && (event.Target == startup || strings.HasSuffix(startup, "/") && strings.HasPrefix(event.Target, startup)) {
+			return scan.Warning, message + ", which can run code or grant access later"
+		}
+	}
+	return scan.Info, message
+}

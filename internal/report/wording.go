@@ -1,0 +1,109 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/policy"
+)
+
+// fact is a line of a report's heading.
+type fact struct{ name, value string }
+
+func (r Report) facts() []fact {
+	box := r.Box
+	network := string(box.Network)
+	if len(box.Allow) > 0 {
+		network += ", allowing " + strings.Join(box.Allow, ", ")
+	}
+	return []fact{
+		{"source", box.Source},
+		{"commit", box.Commit},
+		{"created", box.Created.UTC().Format("2006-01-02 15:04:05 UTC")},
+		{"image", fmt.Sprintf("%s (dependencies: %s)", box.Image, box.Deps)},
+		{"digest", box.ImageDigest},
+		{"network", network},
+		{"limits", fmt.Sprintf("%s memory, %g CPUs, %d processes, %s disk, %s runtime",
+			box.Limits.Memory, box.Limits.CPUs, box.Limits.Pids, box.Limits.Disk, cmp.Or(box.Runtime, "default"))},
+		{"gates", gateSummary(r.Gates)},
+	}
+}
+
+func gateSummary(verdicts []gates.Verdict) string {
+	if err := gates.Refusal(verdicts); err != nil {
+		return err.Error()
+	}
+	return fmt.Sprintf("all %d passed", len(verdicts))
+}
+
+func (p Phase) title() string {
+	switch p.Phase {
+	case policy.PhaseFetch:
+		return "fetch: downloading dependencies"
+	case policy.PhaseScripts:
+		return "scripts: dependencies' install scripts"
+	case policy.PhaseRun:
+		return "run: commands in the box"
+	}
+	return string(p.Phase)
+}
+
+func (p Phase) summary() string {
+	summary := counted(len(p.Processes), "program") + ", " + p.End.Sub(p.Start).Round(time.Millisecond).String()
+	if p.Cached {
+		summary += ", recorded when the cached image was built on " + p.Start.UTC().Format(time.DateOnly)
+	}
+	return summary
+}
+
+func (r Run) outcome() string {
+	if r.TimedOut {
+		return "stopped when its time was up"
+	}
+	return fmt.Sprintf("exited with %d", r.ExitCode)
+}
+
+// byProcess groups actions under the ID of a shown process, and the others under zero.
+func byProcess(actions []Action, shown []Process) map[int][]Action {
+	isShown := map[int]bool{}
+	for _, process := range shown {
+		isShown[process.ID] = true
+	}
+	groups := map[int][]Action{}
+	for _, action := range actions {
+		id := 0
+		if isShown[action.Process] {
+			id = action.Process
+		}
+		groups[id] = append(groups[id], action)
+	}
+	return groups
+}
+
+// shorten cuts text to about limit characters, and shows that it did.
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit]) + "…"
+	}
+	return text
+}
+
+// gravest keeps at most limit actions, in their order, and drops the least severe first.
+func gravest(actions []Action, limit int) []Action {
+	room := map[scan.Severity]int{}
+	for _, action := range actions {
+		room[action.Severity]++
+	}
+	for severity := scan.Alarm; severity >= scan.Info; severity-- {
+		room[severity] = min(room[severity], limit)
+		limit -= room[severity]
+	}
+	return filter(actions, func(action Action) bool {
+		room[action.Severity]--
+		return room[action.Severity] >= 0
+	})
+}
