@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/policy"
 )
 
 const (
@@ -71,7 +72,7 @@ func keep(remote Remote) error {
 	select {
 	case <-k.stopped:
 		// Whoever asked sees to the container.
-		return k.log.Close()
+		return errors.Join(k.session.endWatch(), k.log.Close())
 	case <-k.session.link.Done():
 		k.leaveLastWord()
 		return errors.Join(k.session.link.Err(), k.session.Close(), k.log.Close())
@@ -107,6 +108,7 @@ func (k *keeper) start(ctx context.Context) error {
 		Gateway:   k.gateway,
 		Proxy:     wantsProxy(access),
 		Env:       state.Settings.Env,
+		Watch:     Watch{Record: k.Home.WatchRecord(k.record.ID), Phase: policy.PhaseRun},
 	})
 	if err != nil || state.Stage != store.Ready {
 		return err
@@ -155,6 +157,8 @@ func (k *keeper) serve(conn *net.UnixConn) {
 		stream, err = k.openStream()
 	case asked.Kind == requestKernel:
 		answer.Kernel = gates.JudgeKernel(k.session.Kernel, k.session.want)
+	case asked.Kind == requestSync:
+		err = k.sync()
 	case asked.Kind == requestReload:
 		k.reloading.Lock()
 		k.gateway.Update(RunAccess(k.record, k.Home.StateOf(k.record)))

@@ -33,6 +33,8 @@ const (
 	requestKernel requestKind = "kernel"
 	// requestReload makes the gateway read the box's rules again.
 	requestReload requestKind = "reload"
+	// requestSync brings the records of what the box did up to date.
+	requestSync requestKind = "sync"
 	// requestStop ends the keeper. Every version understands it.
 	requestStop requestKind = "stop"
 )

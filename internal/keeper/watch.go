@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/cordon/cordon/inspect/watch"
 	"github.com/cordon/cordon/policy"
@@ -29,17 +30,25 @@ func (s *Session) watch(ctx context.Context, to Watch) error {
 	return nil
 }
 
-// SyncWatch returns once the record holds all that has happened so far.
-func (s *Session) SyncWatch(ctx context.Context) error {
-	if s.recorder == nil {
-		return nil
-	}
-	return s.recorder.Sync(ctx)
-}
-
 func (s *Session) endWatch() error {
 	if s.recorder == nil {
 		return nil
 	}
 	return s.recorder.Close()
+}
+
+// syncPatience is how long a guest has to hand over its events.
+const syncPatience = 10 * time.Second
+
+// Sync returns once a running box's records hold all that has happened so far. For any other box,
+// the error is ErrNotRunning.
+func (r Remote) Sync(ctx context.Context) error {
+	_, err := hangUp(r.ask(ctx, requestSync, r.dial))
+	return err
+}
+
+func (k *keeper) sync() error {
+	ctx, cancel := context.WithTimeout(context.Background(), syncPatience)
+	defer cancel()
+	return errors.Join(k.session.recorder.Sync(ctx), k.log.Close()) // A closed log goes on recording.
 }
