@@ -6,10 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,8 +19,8 @@ const (
 	openGrace = 250 * time.Millisecond
 )
 
-// lease takes a write lease on each decoy. The kernel then holds anyone who opens one, sends
-// SIGIO, and names them in /proc/locks. Unlike trapping every open, it costs other files nothing.
+// lease takes a write lease on each decoy. The kernel then holds anyone who opens one, and
+// sends SIGIO. Unlike trapping every open, it costs other files nothing.
 func (d *decoys) lease() error {
 	broken := make(chan os.Signal, 1)
 	signal.Notify(broken, unix.SIGIO)
@@ -55,6 +51,15 @@ func (f *decoyFile) setLease(kind int) error {
 
 func (f *decoyFile) leased() bool { return f.held != nil && f.retake == nil }
 
+func (f *decoyFile) isAt(path string) bool {
+	if f.held == nil || filepath.Base(f.path) != filepath.Base(path) {
+		return false
+	}
+	held, _ := f.held.Stat()
+	named, err := os.Stat(path)
+	return err == nil && os.SameFile(named, held)
+}
+
 func (f *decoyFile) drop() {
 	if f.held != nil {
 		_ = f.held.Close()
@@ -80,48 +85,12 @@ func (d *decoys) admitWaiting() {
 	}
 }
 
-// readers returns the processes that wait to read the decoy, or a zero if they are unknown.
-// One that only writes is no thief: package managers add to their own files.
-func (f *decoyFile) readers() []int {
-	info, err := f.held.Stat()
-	if err != nil {
-		return []int{0}
-	}
-	inode := ":" + strconv.FormatUint(info.Sys().(*syscall.Stat_t).Ino, 10) + " "
-	locks, _ := os.ReadFile("/proc/locks")
-	// Under "7: LEASE BREAKING READ 1 fe:00:4711 0 EOF" stands "7: -> LEASE BREAKER READ 42 …".
-	var lease string
-	var readers []int
-	known := false
-	for line := range strings.Lines(string(locks)) {
-		fields := strings.Fields(line)
-		breaker := slices.Index(fields, "BREAKER")
-		switch {
-		case strings.Contains(line, "BREAKING") && strings.Contains(line, inode):
-			lease = fields[0]
-		case breaker > 0 && fields[0] == lease && len(fields) > breaker+2:
-			known = true
-			if fields[breaker+1] == "READ" {
-				readers = append(readers, number(fields[breaker+2]))
-			}
-		}
-	}
-	if !known {
-		return []int{0}
-	}
-	return readers
-}
-
 // opening is told of an open that would fail rather than wait for a lease.
 func (d *decoys) opening(tid int, path string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, file := range d.files {
-		if file.held == nil || filepath.Base(file.path) != filepath.Base(path) {
-			continue
-		}
-		held, _ := file.held.Stat()
-		if opened, err := os.Stat(path); err == nil && os.SameFile(opened, held) {
+		if file.isAt(path) {
 			d.read(tid, file.name)
 			d.lapse(file, openGrace)
 		}

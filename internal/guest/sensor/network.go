@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -66,13 +65,7 @@ func holderOf(socket string) int {
 	if socket == "" {
 		return 0
 	}
-	var pids []int
-	for _, name := range namesIn("/proc") {
-		if pid := number(name); pid != 0 {
-			pids = append(pids, pid)
-		}
-	}
-	for _, pid := range slices.Backward(pids) {
+	for _, pid := range newestFirst() {
 		for _, fd := range namesIn(procPath(pid, "fd")) {
 			if target, _ := os.Readlink(procPath(pid, "fd/"+fd)); target == socket {
 				return pid
@@ -80,15 +73,4 @@ func holderOf(socket string) int {
 		}
 	}
 	return 0
-}
-
-// namesIn lists what can be listed of a folder, in the kernel's order.
-func namesIn(dir string) []string {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	names, _ := folder.Readdirnames(-1)
-	return names
 }

@@ -4,6 +4,7 @@ package sensor
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -90,4 +91,26 @@ func commandLine(pid int) []string {
 func number(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n
+}
+
+// newestFirst lists the processes. The one that is looked for has mostly just begun.
+func newestFirst() []int {
+	var pids []int
+	for _, name := range slices.Backward(namesIn("/proc")) {
+		if pid := number(name); pid != 0 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// namesIn lists what can be listed of a folder, in the kernel's order.
+func namesIn(dir string) []string {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(-1)
+	return names
 }

@@ -162,10 +162,11 @@ func TestDecoyReadsNameTheReader(t *testing.T) {
 		sleep 0.2; head -1 ~/.ssh/id_rsa >/dev/null
 		grep -rq production ~/.aws
 		(read line < ~/.pypirc)
+		ln -s ~/.kube/config other; wc other >/dev/null
 		echo fund=false >> ~/.npmrc
 		sleep 0.2; tail ~/.npmrc >/dev/null; :`)
 	want(t, r.events(t, watch.DecoyRead), func(e watch.Event) string { return e.Args[0] + " " + e.Decoy },
-		"cat ~/.ssh/id_rsa", "head ~/.ssh/id_rsa", "grep ~/.aws/credentials", "/bin/bash ~/.pypirc")
+		"cat ~/.ssh/id_rsa", "head ~/.ssh/id_rsa", "grep ~/.aws/credentials", "/bin/bash ~/.pypirc", "wc ~/.kube/config")
 }
 
 func TestInotifySeesReadsWithoutLeases(t *testing.T) {
