@@ -117,20 +117,19 @@ func (t *Tunnel) Relay(client Duplex) {
 	}
 }
 
-// Close ends the connection and records how much it carried. It may be called more than once.
+// Close ends the connection, and returns once its traffic is recorded. It may be called more than once.
 func (t *Tunnel) Close() {
 	t.mu.Lock()
-	closed, client := t.closed, t.client
-	t.closed = true
-	t.mu.Unlock()
-	if closed {
+	defer t.mu.Unlock()
+	if t.closed {
 		return
 	}
+	t.closed = true
 	_ = t.upstream.Close()
-	t.gateway.release(t)
 	t.gateway.recordTraffic(t.opened, t.up.Load(), t.down.Load())
-	if client != nil {
-		_ = client.Close()
+	t.gateway.release(t)
+	if t.client != nil {
+		_ = t.client.Close()
 	}
 }
 

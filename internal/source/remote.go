@@ -71,7 +71,7 @@ func splitSCP(text string) (login *url.Userinfo, host, path string, ok bool) {
 	}
 	next, _, _ := strings.Cut(path, "/")
 	isPort := isNumber(next)
-	return nil, host, path, !isPort && !strings.Contains(path, "@") && !slices.Contains([]string{schemeHTTP, schemeHTTPS}, strings.ToLower(host))
+	return nil, host, path, !isPort && !strings.Contains(path, "@")
 }
 
 func newRemote(address *url.URL) (remote, error) {
@@ -81,6 +81,9 @@ func newRemote(address *url.URL) (remote, error) {
 	server, err := network.EndpointOf(address.Scheme + "://" + address.Host)
 	if err != nil {
 		return remote{}, err
+	}
+	if strings.ContainsAny(address.Host, " #?") || slices.Contains([]string{schemeHTTP, schemeHTTPS, "file"}, server.Host) {
+		return remote{}, errors.New("it does not start like https://HOST/ or USER@HOST:PATH")
 	}
 	usual, _ := network.EndpointOf(address.Scheme + "://host")
 	r := remote{scheme: address.Scheme, server: server, path: strings.TrimRight(address.Path, "/")}
@@ -103,7 +106,7 @@ func (r remote) checkPath() error {
 	switch {
 	case strings.Trim(r.barePath(), "/") == "":
 		return errors.New("it names a host but no repository")
-	case !plain(r.path) || strings.HasPrefix(r.path, "-") || strings.HasPrefix(r.path, ":") || strings.Contains(r.path, `\`):
+	case !plain(r.path) || tidy(r.path) != r.path || strings.HasPrefix(r.path, "-") || strings.HasPrefix(r.path, ":") || strings.Contains(r.path, `\`):
 		return errors.New("its path holds a character that no repository has")
 	case slices.Contains(strings.Split(r.path, "/"), ".."):
 		return errors.New(`its path holds ".."`)
