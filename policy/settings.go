@@ -2,12 +2,16 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 )
+
+// DefaultPhaseTimeout is far longer than an honest clone or install takes.
+const DefaultPhaseTimeout = Duration(30 * time.Minute)
 
 // Settings are the user's choices for a box, from flags, variables, a profile and config.toml.
 // None is ever read from a repository. The zero value means every default.
@@ -18,6 +22,8 @@ type Settings struct {
 	Runtime string `json:"runtime,omitempty" toml:"runtime"`
 	// TTL is how long the box lives before it may be reclaimed. Zero means for ever.
 	TTL Duration `json:"ttl,omitempty" toml:"ttl"`
+	// PhaseTimeout bounds each phase of a create. Zero means DefaultPhaseTimeout.
+	PhaseTimeout Duration `json:"phaseTimeout,omitempty" toml:"phase-timeout"`
 
 	Network Network  `json:"network,omitempty" toml:"network"`
 	Allow   []string `json:"allow,omitempty"   toml:"allow"`
@@ -52,6 +58,7 @@ func (s Settings) Over(weaker Settings) Settings {
 		},
 		Runtime:      cmp.Or(s.Runtime, weaker.Runtime),
 		TTL:          cmp.Or(s.TTL, weaker.TTL),
+		PhaseTimeout: cmp.Or(s.PhaseTimeout, weaker.PhaseTimeout),
 		Network:      cmp.Or(s.Network, weaker.Network),
 		Allow:        slices.Concat(weaker.Allow, s.Allow),
 		Deny:         slices.Concat(weaker.Deny, s.Deny),
@@ -69,8 +76,8 @@ func (s Settings) Over(weaker Settings) Settings {
 
 // Validate refuses values that no box could be made with.
 func (s Settings) Validate() error {
-	if s.TTL < 0 {
-		return fmt.Errorf("ttl must not be negative: %s", time.Duration(s.TTL))
+	if s.TTL < 0 || s.PhaseTimeout < 0 {
+		return errors.New("ttl and phase-timeout must not be negative")
 	}
 	if err := ValidateEnv(s.Env); err != nil {
 		return err

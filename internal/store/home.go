@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -22,9 +23,9 @@ func At(dir string) Home {
 	return Home{Config: dir, State: filepath.Join(dir, "state"), Cache: filepath.Join(dir, "cache")}
 }
 
-// Find reads CORDON_HOME, or else the XDG variables. It makes no folder.
-func Find() (Home, error) {
-	if dir := os.Getenv("CORDON_HOME"); dir != "" {
+// Find uses dir, or else CORDON_HOME, or else the XDG variables. It makes no folder.
+func Find(dir string) (Home, error) {
+	if dir = cmp.Or(dir, os.Getenv("CORDON_HOME")); dir != "" {
 		absolute, err := filepath.Abs(dir)
 		return At(absolute), err
 	}

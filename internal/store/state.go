@@ -28,6 +28,9 @@ type State struct {
 	// holding work.
 	Lost bool `json:"lost,omitempty"`
 
+	// Spare names a volume that must stay when the box is removed.
+	Spare string `json:"spare,omitempty"`
+
 	// Settings are those that the box was made with.
 	Settings policy.Settings `json:"settings"`
 	// Commit and Branch are what was checked out at first.

@@ -1,0 +1,100 @@
+package box
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/policy"
+)
+
+// Check is one finding of Doctor.
+type Check struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	// Hint says how to mend a check that failed, or to improve one that passed.
+	Hint string `json:"hint,omitempty"`
+}
+
+func checked(name, detail string, err error) Check {
+	if err != nil {
+		failure := fault.From(err)
+		return Check{Name: name, Detail: failure.Message, Hint: failure.Hint}
+	}
+	return Check{Name: name, OK: true, Detail: detail}
+}
+
+// Doctor checks the user's settings and the engine, and then tries a real box with chosen laid over them.
+func (c *Client) Doctor(ctx context.Context, chosen policy.Settings) []Check {
+	configured, err := c.Settings("")
+	settings := chosen.Over(configured)
+	checks := []Check{checked("settings", c.home.ConfigFile(), err)}
+
+	var engine inspect.Engine
+	d, err := c.driver()
+	if err == nil {
+		engine, err = d.Engine(ctx)
+	}
+	checks = append(checks, checked("engine", describeEngine(engine), err))
+	if err != nil {
+		return checks
+	}
+	checks = append(checks, enforcement(engine)...)
+
+	began := time.Now()
+	base, err := c.tryBox(ctx, Intent{Name: "doctor-" + string(store.NameFrom(rand.Text()[:8])), Settings: settings})
+	return append(checks, checked("box", fmt.Sprintf("passed every gate and ran a command on %s, in %s",
+		base.ID[:min(len(base.ID), 19)], time.Since(began).Round(time.Millisecond)), err))
+}
+
+func describeEngine(engine inspect.Engine) string {
+	described := fmt.Sprintf("version %s (API %s) on %s/%s, %s, %d CPUs, %s, at %s",
+		engine.Version, engine.APIVersion, engine.OS, engine.Arch, engine.Storage, engine.CPUs, engine.Memory, engine.Endpoint)
+	if engine.Rootless {
+		return "rootless, " + described
+	}
+	return described
+}
+
+func enforcement(engine inspect.Engine) []Check {
+	const controllers = "use cgroup v2; for a rootless engine, have systemd delegate the cpu, memory and pids controllers"
+	can := func(name string, able bool, hint string) Check {
+		if able {
+			return Check{Name: name, OK: true, Detail: "enforced"}
+		}
+		return Check{Name: name, Detail: "the engine cannot enforce it, so the gates refuse every box", Hint: hint}
+	}
+	kernel := Check{Name: "kernel", OK: true, Detail: "boxes share the engine's", Hint: "install gVisor, and --runtime runsc gives a box its own"}
+	if slices.Contains(engine.Runtimes, "runsc") {
+		kernel.Hint = "--runtime runsc gives a box its own"
+	}
+	return []Check{
+		can("seccomp", engine.Seccomp, "run the engine with its default seccomp profile"),
+		can("memory limit", engine.MemoryLimit, controllers),
+		can("CPU limit", engine.CPULimit, controllers),
+		can("process limit", engine.PidsLimit, controllers),
+		kernel,
+	}
+}
+
+// tryBox starts an empty box, runs a command in it, and removes it.
+func (c *Client) tryBox(ctx context.Context, intent Intent) (base driver.Image, err error) {
+	d, err := c.newDraft(ctx, intent)
+	if err != nil {
+		return base, err
+	}
+	defer func() { err = d.settle(ctx, err) }()
+	d.state.Image.ID = d.base.ID
+	if err := d.save(ctx); err != nil {
+		return d.base, err
+	}
+	return d.base, link.Run(context.WithoutCancel(ctx), d, Command{Args: []string{"git", "--version"}}, nil, nil)
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/internal/fault"
+)
+
+func init() {
+	register(command{name: "destroy", alias: "rm", group: groupBoxes, help: "Remove boxes, and check that nothing is left.", flags: &destroyCmd{}})
+}
+
+type destroyCmd struct {
+	Boxes      []string `arg:"" help:"Names or id prefixes. The default is the current directory's box." name:"box" optional:""`
+	All        bool     `help:"Destroy all of your boxes."`
+	Force      bool     `help:"Destroy a box even if it holds work that was not brought out." short:"f"`
+	KeepVolume bool     `help:"Keep the source volume, which create --volume opens again."`
+	DryRun     bool     `help:"Only say which boxes would be destroyed."`
+}
+
+// destroyJobs is how many boxes are destroyed at once.
+const destroyJobs = 4
+
+type destroyedJSON struct {
+	Name       string `json:"name"`
+	KeptVolume string `json:"keptVolume,omitempty"`
+}
+
+func (c *destroyCmd) Run(ctx context.Context, a *app) error {
+	boxes, unfound := c.choose(ctx, a)
+	kept, failures := make([]string, len(boxes)), make([]error, len(boxes))
+	var destroying errgroup.Group
+	destroying.SetLimit(destroyJobs)
+	for i, b := range boxes {
+		if !c.DryRun {
+			// One box that must stay does not stop the others from going.
+			destroying.Go(func() error {
+				kept[i], failures[i] = b.Destroy(ctx, box.DestroyOptions{Force: c.Force, KeepVolume: c.KeepVolume})
+				return nil
+			})
+		}
+	}
+	failure := errors.Join(unfound, destroying.Wait(), errors.Join(failures...))
+
+	destroyed := []destroyedJSON{}
+	for i, b := range boxes {
+		if failures[i] == nil {
+			destroyed = append(destroyed, destroyedJSON{Name: b.Name(), KeptVolume: kept[i]})
+		}
+	}
+	if len(destroyed) == 0 && failure != nil {
+		return failure
+	}
+	return errors.Join(failure, c.report(a, destroyed))
+}
+
+func (c *destroyCmd) choose(ctx context.Context, a *app) (boxes []*box.Box, unfound error) {
+	if c.All {
+		if len(c.Boxes) > 0 {
+			return nil, fault.New(fault.Usage, "--all takes no names").WithHint("give one or the other")
+		}
+		listed, err := a.client.List(ctx)
+		for _, info := range listed {
+			boxes = append(boxes, a.client.Box(info))
+		}
+		return boxes, err
+	}
+	if len(c.Boxes) == 0 {
+		c.Boxes = []string{""}
+	}
+	seen := map[string]bool{}
+	for _, name := range c.Boxes {
+		b, err := a.client.FindAny(ctx, name)
+		if unfound = errors.Join(unfound, err); err == nil && !seen[b.ID()] {
+			boxes, seen[b.ID()] = append(boxes, b), true
+		}
+	}
+	return boxes, unfound
+}
+
+func (c *destroyCmd) report(a *app, destroyed []destroyedJSON) error {
+	if a.JSON {
+		return printJSON(struct {
+			DryRun    bool            `json:"dryRun,omitempty"`
+			Destroyed []destroyedJSON `json:"destroyed"`
+		}{c.DryRun, destroyed})
+	}
+	for _, gone := range destroyed {
+		switch {
+		case c.DryRun:
+			fmt.Println("would destroy", gone.Name)
+		case gone.KeptVolume != "":
+			a.progress.Note(fmt.Sprintf("destroyed %s; `cordon create --volume %s` opens its files again", gone.Name, gone.KeptVolume))
+			fmt.Println(gone.KeptVolume)
+		default:
+			a.progress.Note("destroyed " + gone.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"context"
+
+	"github.com/cordon/cordon/box"
+)
+
+func init() {
+	register(command{name: "shell", group: groupBoxes, help: "Open a login shell in a box.", flags: &shellCmd{}})
+}
+
+type shellCmd struct {
+	boxArg
+	ownExitCode
+}
+
+func (c *shellCmd) Run(ctx context.Context, a *app) error {
+	b, err := c.find(ctx, a)
+	if err != nil {
+		return err
+	}
+	return a.runIn(ctx, b, loginShell(), interactive())
+}
+
+// loginShell is bash, or sh in an image of the user's that has none.
+func loginShell() box.Command {
+	return box.Command{Args: []string{"sh", "-c", `exec "$(command -v bash || echo sh)" -l`}}
+}
