@@ -48,6 +48,7 @@ func Judge(facts inspect.Container, want policy.Container) []Verdict {
 		s.image().named("image"),
 		s.runtime().named("runtime"),
 		s.logs().named("logs"),
+		JudgeAgent(facts),
 	}
 }
 
