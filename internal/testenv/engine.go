@@ -22,7 +22,7 @@ func NeedEngine(t testing.TB) {
 	if testing.Short() {
 		t.Skip("needs a Docker engine, which -short leaves out")
 	}
-	if _, err := engineHost(); err != nil {
+	if _, err := engineVars(); err != nil {
 		unavailable(t, err)
 	}
 }
@@ -35,15 +35,19 @@ func unavailable(t testing.TB, why error) {
 	t.Skip(why)
 }
 
-// engineHost turns the developer's Docker context into an address, which needs nothing from their HOME.
-var engineHost = sync.OnceValues(func() (string, error) {
+// engineVars lead to the developer's engine with nothing from their HOME: a context becomes its
+// address, unless it comes from a Docker folder that they named.
+var engineVars = sync.OnceValues(func() ([]string, error) {
 	cmd := exec.Command("sh", "-c", `docker version >/dev/null && docker context inspect --format '{{.Endpoints.docker.Host}}'`)
 	cmd.Env = startEnviron
 	host, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf(`no Docker engine answers (%w): run eval "$(scripts/testbed up)"`, err)
+		return nil, fmt.Errorf(`no Docker engine answers (%w): run eval "$(scripts/testbed up)"`, err)
 	}
-	return strings.TrimSpace(string(host)), nil
+	if name, dir := os.Getenv("DOCKER_CONTEXT"), os.Getenv("DOCKER_CONFIG"); name != "" && dir != "" {
+		return []string{"DOCKER_CONTEXT=" + name, "DOCKER_CONFIG=" + dir}, nil
+	}
+	return []string{"DOCKER_HOST=" + strings.TrimSpace(string(host))}, nil
 })
 
 // Docker runs the docker CLI, as a witness that owes nothing to cordon's code. It must succeed.

@@ -35,8 +35,8 @@ type Env struct {
 func New(t testing.TB) *Env {
 	t.Helper()
 	NeedEngine(t)
-	host, _ := engineHost()
-	env := newEnv(t, host)
+	engine, _ := engineVars()
+	env := newEnv(t).With(engine...)
 	t.Cleanup(func() {
 		if result := env.Cordon(t, "destroy", "--all", "--force"); result.Code != 0 {
 			t.Logf("cleaning up: %s", result)
@@ -51,10 +51,10 @@ func WithoutEngine(t testing.TB) *Env {
 	if testing.Short() {
 		t.Skip("builds cordon, which -short leaves out")
 	}
-	return newEnv(t, "unix://"+filepath.Join(ShortTempDir(t), "none.sock"))
+	return newEnv(t).With("DOCKER_HOST=unix://" + filepath.Join(ShortTempDir(t), "none.sock"))
 }
 
-func newEnv(t testing.TB, dockerHost string) *Env {
+func newEnv(t testing.TB) *Env {
 	t.Helper()
 	top := ShortTempDir(t)
 	env := &Env{Home: filepath.Join(top, "home"), CordonHome: filepath.Join(top, "c"), Dir: filepath.Join(top, "work")}
@@ -65,7 +65,7 @@ func newEnv(t testing.TB, dockerHost string) *Env {
 	env.vars = append([]string{
 		"PATH=" + filepath.Dir(Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + env.Home, "CORDON_HOME=" + env.CordonHome, "TMPDIR=" + temp,
-		"DOCKER_HOST=" + dockerHost, "CORDON_BUILDER=builtin", "LANG=C.UTF-8",
+		"CORDON_BUILDER=builtin", "LANG=C.UTF-8",
 	}, githttp.GitVars...)
 	for _, name := range inherited {
 		if value := os.Getenv(name); value != "" {

@@ -16,7 +16,7 @@ engine_pid() {
 
 engine_gone() { ! engine_pid "$1" >/dev/null; }
 
-# engine_start NAME [JSON] starts the dockerd on PATH. JSON is more members for daemon.json.
+# engine_start NAME [JSON [FLAG...]] starts the dockerd on PATH. JSON is more members for daemon.json.
 engine_start() {
 	local name=$1 extra=${2:+$2,} data run
 	data=$(engine_data "$name") run=$(engine_run "$name")
@@ -33,8 +33,8 @@ engine_start() {
 			}
 		JSON
 		# shellcheck disable=SC2016 # The inner shell opens the log, because it runs as root.
-		as_root env PATH="$PATH" setsid --fork sh -c 'exec dockerd --config-file "$1" --host "$2" >"$3" 2>&1' \
-			sh "$run/daemon.json" "$(engine_host "$name")" "$data/dockerd.log" </dev/null &>/dev/null
+		as_root env PATH="$PATH" setsid --fork sh -c 'exec dockerd "$@" >"$0" 2>&1' "$data/dockerd.log" \
+			--config-file "$run/daemon.json" --host "$(engine_host "$name")" "${@:3}" </dev/null &>/dev/null
 	fi
 	wait_for 60 engine_answers "$name" || die "the engine did not start: see $data/dockerd.log"
 }
