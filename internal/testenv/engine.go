@@ -38,7 +38,7 @@ func unavailable(t testing.TB, why error) {
 // engineVars lead to the developer's engine with nothing from their HOME: a context becomes its
 // address, unless it comes from a Docker folder that they named.
 var engineVars = sync.OnceValues(func() ([]string, error) {
-	cmd := exec.Command("sh", "-c", `docker version >/dev/null && docker context inspect --format '{{.Endpoints.docker.Host}}'`)
+	cmd := exec.Command("sh", "-c", `docker volume ls >/dev/null && docker context inspect --format '{{.Endpoints.docker.Host}}'`)
 	cmd.Env = startEnviron
 	host, err := cmd.Output()
 	if err != nil {

@@ -121,14 +121,14 @@ with_podman() {
 # with_rootless runs Docker 28 as an account that lasts as long as the run.
 with_rootless() {
 	[[ $EUID == 0 ]] || die "the rootless engine needs root, to make its account"
-	need rootlesskit:rootlesskit newuidmap:uidmap
+	need rootlesskit:rootlesskit newuidmap:uidmap /usr/sbin/runc:runc
 	docker28_on_path
 	local user=cordon-rootless home=$scratch/home program
 	chmod 755 "$scratch"
 	useradd --create-home --home-dir "$home" "$user"
 	at_exit userdel "$user"
 	install -d -o "$user" "$home/bin" "$home/run"
-	for program in dockerd docker-proxy containerd containerd-shim-runc-v2 runc; do
+	for program in dockerd docker-proxy containerd containerd-shim-runc-v2; do
 		cp "$(command -v "$program")" "$home/bin"
 	done
 	# Boxes need no network, so the engine gets an empty namespace in place of slirp4netns.

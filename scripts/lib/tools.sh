@@ -16,7 +16,7 @@ conda_tool() {
 
 # go_tool PACKAGE@VERSION prints a folder that holds that program.
 go_tool() {
-	local dir=$tools/go/${1##*/}
+	local dir=$tools/go/$1
 	if [[ ! -d $dir ]]; then
 		say "building $1"
 		GOBIN=$dir go install "$1" >&2 || return
