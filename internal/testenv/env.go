@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/testenv/githttp"
 )
 
@@ -41,6 +42,7 @@ func New(t testing.TB) *Env {
 		if result := env.Cordon(t, "destroy", "--all", "--force"); result.Code != 0 {
 			t.Logf("cleaning up: %s", result)
 		}
+		removeOwned(t, env.Owner())
 	})
 	return env
 }
@@ -74,6 +76,9 @@ func newEnv(t testing.TB) *Env {
 	}
 	return env
 }
+
+// Owner is the policy.LabelOwner of all that this user makes.
+func (e *Env) Owner() string { return store.At(e.CordonHome).Owner() }
 
 // Environ returns the variables that commands get. A later entry beats an earlier one.
 func (e *Env) Environ() []string { return slices.Clone(e.vars) }
