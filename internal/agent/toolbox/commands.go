@@ -1,0 +1,79 @@
+package toolbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+)
+
+const (
+	defaultTimeout = 2 * time.Minute
+	maxTimeout     = 10 * time.Minute
+)
+
+type execInput struct {
+	Named
+
+	Command    string `json:"command"              jsonschema:"The command, for bash. It starts in the repository."`
+	Timeout    int    `json:"timeout,omitempty"    jsonschema:"Seconds until it is killed: 120 by default, 600 at most."`
+	Background bool   `json:"background,omitempty" jsonschema:"Leave it running, and discard its output."`
+}
+
+func exec(ctx context.Context, target Target, in execInput) (Answer, error) {
+	if in.Timeout < 0 || in.Timeout > int(maxTimeout.Seconds()) {
+		return Answer{}, fault.New(fault.Usage, "the timeout must be from 1 to %.0f seconds", maxTimeout.Seconds()).
+			WithHint("run a longer job in the background, with its output in a file")
+	}
+	timeout := cmp.Or(time.Duration(in.Timeout)*time.Second, defaultTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+
+	var output clip
+	cmd := link.Command{Args: []string{"bash", "-c", "exec 2>&1; " + in.Command}, Dir: target.Dir, Detach: in.Background}
+	exit, err := target.Exec(ctx, cmd, link.Stdio{Stdout: &output, Stderr: &output})
+	answer := Answer{Summary: fmt.Sprintf("exit code %d", exit.Code), Untrusted: output.within(maxOutput), Failed: exit.Code != 0}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		answer.Summary, answer.Failed, err = fmt.Sprintf("killed after %s", timeout), true, nil
+	case in.Background && exit.Code == 0:
+		answer.Summary = "started in the background"
+	}
+	return answer, err
+}
+
+type searchInput struct {
+	Named
+
+	Pattern    string `json:"pattern"              jsonschema:"An extended regular expression."`
+	Path       string `json:"path,omitempty"       jsonschema:"A file, a folder or a glob such as *.go. The whole repository by default."`
+	IgnoreCase bool   `json:"ignoreCase,omitempty" jsonschema:"Match in any letter case."`
+}
+
+func search(ctx context.Context, target Target, in searchInput) (Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+	defer cancel()
+	args := []string{"git", "-c", "core.quotePath=false", "grep", "--no-index", "--exclude-standard", "--no-color", "-nIE", "-e", in.Pattern}
+	if in.IgnoreCase {
+		args = append(args, "--ignore-case")
+	}
+	var matches clip
+	err := link.Run(ctx, target, link.Command{Args: append(args, "--", path.Clean(in.Path)), Dir: target.Dir}, nil, &matches)
+	if exit, failed := errors.AsType[*link.ExitError](err); failed && exit.Code == 1 {
+		return Answer{Summary: "no matches"}, nil
+	}
+	return Answer{Summary: "matches, as path:line:text", Untrusted: matches.within(maxOutput)}, err
+}
+
+func diff(ctx context.Context, target Target, _ Named) (Answer, error) {
+	var patch clip
+	if err := target.Diff(ctx, &patch); err != nil || patch.size == 0 {
+		return Answer{Summary: "no changes"}, err
+	}
+	return Answer{Summary: "the changes", Untrusted: patch.within(maxOutput)}, nil
+}
