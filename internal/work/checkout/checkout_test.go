@@ -11,9 +11,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/cordon/cordon/internal/work/checkout"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/testenv"
+	"github.com/cordon/cordon/internal/work/checkout"
 )
 
 func must(t testing.TB, err error) {

@@ -1,6 +1,7 @@
 package shadow
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -38,6 +39,18 @@ func Records(printed string) []string {
 	return strings.Split(strings.TrimSuffix(printed, "\x00"), "\x00")
 }
 
+// Revisions is the input that selects what the tips lead to and the commits beyond do not.
+func Revisions(tips, beyond []string) string {
+	var lines strings.Builder
+	for _, id := range tips {
+		fmt.Fprintln(&lines, id)
+	}
+	for _, id := range beyond {
+		fmt.Fprintln(&lines, "^"+id)
+	}
+	return lines.String()
+}
+
 // Diff lists the paths that differ between two trees or commits.
 func (r *Repo) Diff(from, to string) ([]Change, error) {
 	return r.Changes("diff-tree", "-r", "--ignore-submodules=none", from, to)
@@ -64,6 +77,28 @@ func (r *Repo) Changes(command string, args ...string) ([]Change, error) {
 		changes = append(changes, Change{Path: records[1], Old: version(f[0], f[2]), New: version(f[1], f[3])})
 	}
 	return changes, nil
+}
+
+// Blobs lists both sides of the changed files, one id on each line.
+func Blobs(changes []Change) string {
+	var ids strings.Builder
+	for _, change := range changes {
+		for _, version := range []Version{change.Old, change.New} {
+			if version.Exists() && version.Mode != Gitlink {
+				ids.WriteString(version.ID + "\n")
+			}
+		}
+	}
+	return ids.String()
+}
+
+// Require fails unless both sides of every changed file are at hand.
+func (r *Repo) Require(changes []Change) error {
+	found, err := r.Feed(Blobs(changes), "cat-file", "--batch-check")
+	if err == nil && strings.Contains(found, "missing") {
+		return errors.New("the content of a changed file is missing")
+	}
+	return err
 }
 
 // Index returns what the index holds.

@@ -1,0 +1,163 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/work/call"
+	"github.com/cordon/cordon/internal/work/shadow"
+)
+
+// ChangesTool answers with a Summary, and then streams the changes in the Format asked for.
+const ChangesTool call.Tool[Request, Summary] = "work-changes"
+
+// Format is a form in which changes leave a box.
+type Format string
+
+// The formats.
+const (
+	// Nothing is for when the Summary is enough.
+	Nothing Format = ""
+	// Patch is what `git apply` reads, binaries and modes included. It has no commit messages.
+	Patch Format = "patch"
+	// Pack is a git pack of the Summary's trees, every changed file, and the box's commits.
+	Pack Format = "pack"
+)
+
+// Request asks for the changes in one checkout of a box.
+type Request struct {
+	Base Base `json:"base"`
+	// Worktree names one in WorktreesDir. It is measured from where it left the host's history.
+	Worktree string `json:"worktree,omitempty"`
+	Format   Format `json:"format,omitempty"`
+	// Keep stores the changed files in the box, as they are about to become part of its Base.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// Summary describes a box's changes.
+type Summary struct {
+	// BaseCommit is the commit that the box started from, and Head the one that it is at, if any.
+	BaseCommit string `json:"baseCommit"`
+	Head       string `json:"head"`
+	// From and To are the trees that the changes lead between.
+	From string `json:"from"`
+	To   string `json:"to"`
+
+	Files []File `json:"files"`
+	// Commits has the subjects of the box's newest commits.
+	Commits []string `json:"commits"`
+	// Risks are what the changes add that would run unasked, or that is hidden.
+	Risks []scan.Finding `json:"risks"`
+	// Stranded describes work that these changes do not cover.
+	Stranded []string `json:"stranded"`
+}
+
+// File is a changed path.
+type File struct {
+	Path string `json:"path"`
+	// Status is added, deleted or modified.
+	Status string `json:"status"`
+}
+
+// Changes examines the repository at dir. It calls answer once, and writes the changes to what that returns.
+func Changes(ctx context.Context, dir string, request Request, answer func(Summary) (io.Writer, error)) error {
+	s, base, err := openRequested(ctx, dir, request)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	summary := Summary{BaseCommit: base.Commit, Head: s.head, Files: []File{}, Commits: []string{}}
+	if summary.From, summary.To, err = s.compare(base); err != nil {
+		return err
+	}
+	sealed, err := shadow.New(ctx, s.SHA256())
+	if err != nil {
+		return err
+	}
+	defer sealed.Close()
+	if err := s.seal(sealed, &summary, request.Format == Pack); err != nil {
+		return tampered(err)
+	}
+	if summary.Stranded, err = s.unsavedInSubmodules(ctx, base); err != nil {
+		return err
+	}
+	if summary.Risks, err = s.scan(ctx, sealed, summary); err != nil {
+		return err
+	}
+	if request.Keep {
+		if err := s.keep(sealed); err != nil {
+			return err
+		}
+	}
+	out, err := answer(summary)
+	switch {
+	case err != nil:
+		return err
+	case request.Format == Patch:
+		return sealed.Run(nil, out, "diff-tree", "-r", "--patch", "--binary", "--find-renames", summary.From, summary.To)
+	case request.Format == Pack:
+		return withPack(sealed, func(pack io.Reader) error {
+			_, err := io.Copy(out, pack)
+			return err
+		})
+	}
+	return nil
+}
+
+func openRequested(ctx context.Context, dir string, request Request) (*subject, Base, error) {
+	if request.Worktree == "" {
+		s, err := openSubject(ctx, dir)
+		return s, request.Base, err
+	}
+	dir = filepath.Join(dir, WorktreesDir, request.Worktree)
+	if _, err := os.Stat(dir); err != nil {
+		return nil, Base{}, fault.New(fault.NotFound, "the box has no worktree %q", request.Worktree).
+			WithHint("`cordon shell --worktree %s` makes it", request.Worktree)
+	}
+	s, err := openSubject(ctx, dir)
+	if err != nil {
+		return nil, Base{}, err
+	}
+	known, err := s.git.Output("for-each-ref", "--format=%(objectname)", KnownRefs, "refs/remotes/")
+	if err != nil {
+		s.close()
+		return nil, Base{}, err
+	}
+	// Unrelated histories have no merge base, and are measured from the box's own.
+	forked, _ := s.git.Output(append([]string{"merge-base", s.head, request.Base.Commit}, strings.Fields(known)...)...)
+	return s, Base{Commit: cmp.Or(forked, request.Base.Commit)}, nil
+}
+
+// scan judges the sealed changes. The files that they did not touch are read from the box.
+func (s *subject) scan(ctx context.Context, sealed *shadow.Repo, summary Summary) ([]scan.Finding, error) {
+	if summary.From == summary.To {
+		return []scan.Finding{}, nil
+	}
+	both, err := shadow.New(ctx, s.SHA256())
+	if err != nil {
+		return nil, err
+	}
+	defer both.Close()
+	if err := errors.Join(both.Borrow(sealed.Path("objects")), both.Borrow(s.git.Path("objects"))); err != nil {
+		return nil, err
+	}
+	result, err := scan.Changes(both.Dir, summary.From, summary.To)
+	return append([]scan.Finding{}, result.Findings...), err
+}
+
+func (s *subject) keep(sealed *shadow.Repo) error {
+	if err := os.MkdirAll(s.store(), 0o755); err != nil {
+		return err
+	}
+	return withPack(sealed, func(pack io.Reader) error {
+		// With the box's own objects out of sight, none is skipped for being there, where git may prune it.
+		return sealed.With("GIT_OBJECT_DIRECTORY="+s.store()).Run(pack, nil, "unpack-objects", "-q")
+	})
+}
