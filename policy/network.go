@@ -15,10 +15,10 @@ const (
 	Allowlist    Network = "allowlist"
 )
 
-// UnmarshalText accepts the name of a policy, in any letter case.
+// UnmarshalText accepts the name of a policy, in any letter case. No name means the default.
 func (n *Network) UnmarshalText(text []byte) error {
 	switch parsed := Network(strings.ToLower(strings.TrimSpace(string(text)))); parsed {
-	case Offline, CloneThenCut, Allowlist:
+	case "", Offline, CloneThenCut, Allowlist:
 		*n = parsed
 		return nil
 	}

@@ -108,7 +108,7 @@ const (
 // UnmarshalText accepts the name of a builder, in any letter case.
 func (b *Builder) UnmarshalText(text []byte) error {
 	switch parsed := Builder(strings.ToLower(strings.TrimSpace(string(text)))); parsed {
-	case Nixpacks, Builtin:
+	case "", Nixpacks, Builtin:
 		*b = parsed
 		return nil
 	}

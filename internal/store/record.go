@@ -35,7 +35,7 @@ type Record struct {
 	// KeepVolume makes the source volume outlive the box.
 	KeepVolume bool `json:"keepVolume,omitempty"`
 
-	Network policy.Network  `json:"network"`
+	Network policy.Network  `json:"network,omitempty"`
 	Limits  policy.Limits   `json:"limits"`
 	Runtime string          `json:"runtime,omitempty"`
 	TTL     policy.Duration `json:"ttl,omitempty"`
