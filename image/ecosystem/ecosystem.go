@@ -37,7 +37,9 @@ type Project struct {
 	Ecosystem string `json:"ecosystem"`
 	// Manager is the package manager: npm, uv, cargo.
 	Manager string `json:"manager"`
-	Dir     string `json:"dir"`
+	// ManagerVersion is set where the manager is installed with the dependencies, not with the toolchain.
+	ManagerVersion string `json:"managerVersion,omitempty"`
+	Dir            string `json:"dir"`
 	// Members are the folders of the workspace's other packages.
 	Members []string `json:"members,omitempty"`
 	// Tools are what the toolchain must hold.

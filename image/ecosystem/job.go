@@ -46,9 +46,12 @@ func (j Job) With(env ...string) Job {
 
 // Run runs a program in Dir. Its failure is a *link.ExitError with the end of all that it printed,
 // as package managers explain themselves on either stream.
-func (j Job) Run(ctx context.Context, args ...string) error {
+func (j Job) Run(ctx context.Context, args ...string) error { return j.RunIn(ctx, j.Dir(), args...) }
+
+// RunIn is Run in another folder.
+func (j Job) RunIn(ctx context.Context, dir string, args ...string) error {
 	output := &transcript{report: j.Report}
-	exit, err := j.Runner.Exec(ctx, j.command(args), link.Stdio{Stdout: output, Stderr: output})
+	exit, err := j.Runner.Exec(ctx, j.command(dir, args), link.Stdio{Stdout: output, Stderr: output})
 	if err == nil && exit.Code != 0 {
 		return &link.ExitError{Program: args[0], Code: exit.Code, Stderr: output.tail.String()}
 	}
@@ -73,12 +76,12 @@ func (t *transcript) Write(p []byte) (int, error) {
 
 // Output runs a program in Dir and returns its stdout.
 func (j Job) Output(ctx context.Context, args ...string) ([]byte, error) {
-	return link.Output(ctx, j.Runner, j.command(args), nil)
+	return link.Output(ctx, j.Runner, j.command(j.Dir(), args), nil)
 }
 
-func (j Job) command(args []string) link.Command {
+func (j Job) command(dir string, args []string) link.Command {
 	j.Report.Detail("$ " + strings.Join(args, " "))
-	return link.Command{Args: args, Env: j.Env, Dir: j.Dir()}
+	return link.Command{Args: args, Env: j.Env, Dir: dir}
 }
 
 // WriteFile writes a file at an absolute path in the container, and makes its folders.
@@ -103,4 +106,19 @@ func NeedsCode(dependency, reason string) error {
 func NeedsHost(dependency, host string) error {
 	return fault.New(fault.DepsFailed, "%s comes from %s, which is not allowed", dependency, host).
 		WithHint("pass --allow %s, or --network clone-then-cut", host)
+}
+
+// IncompleteError is a failure of Scripts that leaves the project's other dependencies usable.
+type IncompleteError struct{ Err error }
+
+func (e *IncompleteError) Error() string { return e.Err.Error() }
+
+func (e *IncompleteError) Unwrap() error { return e.Err }
+
+// Incomplete marks err as an IncompleteError. It passes nil through.
+func Incomplete(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &IncompleteError{Err: err}
 }

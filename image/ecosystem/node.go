@@ -1,0 +1,116 @@
+package ecosystem
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cordon/cordon/image/nodemodules"
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+const nodeEcosystem = "node"
+
+func init() { register(nodeEcosystem, node{}) }
+
+// node installs with npm, pnpm, yarn or bun. They only download: cordon runs the install scripts
+// and wires the result in one way for all of them.
+type node struct{}
+
+func (node) Find(repo Repo) []Project {
+	var projects []Project
+	// The folders whose packages another project installs, and the roots of workspaces.
+	covered, workspaces := map[string]bool{}, map[string]bool{}
+	dirs, packages := repo.ProjectDirs(nodeManifestName), nodePackageDirs(repo.Tree)
+	// A file that cannot be loaded here fails again where it is read, and is reported there.
+	_ = repo.Load(nodeManifestsIn(dirs)...)
+	for _, dir := range dirs {
+		locked := len(repo.Existing(dir, nodeLockfiles()...)) > 0
+		if covered[dir] || !locked && dir != repo.focus() && nodeBelowAny(dir, workspaces) {
+			continue
+		}
+		workspace, err := nodeReadWorkspace(repo.Tree, dir, packages)
+		if err != nil {
+			projects = append(projects, Project{Manager: npm, Dir: dir, Tools: []toolchain.Wish{nodeTool().Any(path.Join(dir, nodeManifestName))}, Err: err})
+			continue
+		}
+		// A manifest such as {"type": "module"} marks a folder, not a project.
+		if dir != repo.focus() && !workspace.hasDependencies() && len(projects) > 0 {
+			continue
+		}
+		project := workspace.project()
+		for _, member := range project.Members {
+			covered[member] = true
+		}
+		for _, local := range workspace.locals {
+			covered[local.dir] = len(repo.Existing(local.dir, nodeLockfiles()...)) == 0
+		}
+		workspaces[dir] = len(project.Members) > 0
+		projects = append(projects, project)
+	}
+	return projects
+}
+
+func nodeBelowAny(dir string, roots map[string]bool) bool {
+	return slices.ContainsFunc(slices.Collect(tree.Ancestors(dir)), func(ancestor string) bool { return roots[ancestor] })
+}
+
+func (w *nodeWorkspace) project() Project {
+	project := Project{Manager: w.manager.name, ManagerVersion: w.manager.version, Dir: w.root.dir}
+	for _, member := range w.members {
+		project.Members = append(project.Members, member.dir)
+	}
+	wish, err := nodeWish(w.files, w.root)
+	if err != nil {
+		project.Tools, project.Err = []toolchain.Wish{nodeTool().Any(w.root.file())}, err
+		return project
+	}
+	project.Tools = []toolchain.Wish{wish}
+	project.Env = slices.Concat([]string{"npm_config_update_notifier=false"}, w.manager.boxEnv)
+	for _, event := range nodemodules.InstallEvents() {
+		if w.root.Scripts[event] != "" {
+			project.Notes = append(project.Notes, fmt.Sprintf("the %s script of %s was not run; --setup '%s run %[1]s' runs it in the box", event, w.root.file(), w.manager.program))
+		}
+	}
+	if !w.hasDependencies() && w.manager.spec() == "" {
+		return project
+	}
+	if w.manager.spec() != "" {
+		project.Path = []string{w.manager.bin()}
+		project.Commands = []string{"npm install " + w.manager.spec()}
+	}
+	project.Commands = append(project.Commands, strings.Join(w.manager.install, " "))
+	project.Unpinned = w.manager.lockfile == "" && w.hasDependencies()
+	project.Inputs, project.Generated, project.Err = w.stage()
+	return project
+}
+
+func (node) Registry(ctx context.Context, clean link.Runner, mirrors map[string]string) (Registry, error) {
+	reported, err := Ask(ctx, clean, "npm", "config", "get", "registry", "--no-update-notifier", "--logs-max=0")
+	if mirror := mirrors["npm"]; mirror != "" {
+		return Registry{URL: mirror, Default: reported}, err
+	}
+	return Registry{URL: reported, Default: reported}, err
+}
+
+func (node) Wire(ctx context.Context, box link.Runner, project Project, root string, writable bool) error {
+	args := slices.Concat([]string{root, strconv.FormatBool(writable)}, nodeLayout(project))
+	return link.Run(ctx, box, link.Tool("node-wire", args...), nil, nil)
+}
+
+// nodeLayout is a nodemodules.Layout, as the guest's tools take it.
+func nodeLayout(project Project) []string {
+	layout := []string{Stage(nodeEcosystem, "."), policy.RepoDir}
+	for _, input := range project.Inputs {
+		if path.Base(input) == nodeManifestName {
+			layout = append(layout, path.Dir(input))
+		}
+	}
+	return layout
+}

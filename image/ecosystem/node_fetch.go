@@ -1,0 +1,160 @@
+package ecosystem
+
+import (
+	"context"
+	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+// nodeNoSpawn is loaded into npm and yarn during the fetch. Whatever their flags say, they run a
+// git dependency's build in a child process, so they get none.
+const nodeNoSpawn = `require("child_process").ChildProcess.prototype.spawn = ({ args }) => {
+  console.error("cordon: a dependency cannot be downloaded without running: " + args.join(" "));
+  process.exit(97);
+};
+`
+
+const nodeSpawnRefused = 97
+
+// nodeInstall is a Job, with its manager.
+type nodeInstall struct {
+	Job
+	manager   nodeManager
+	workspace *nodeWorkspace
+	// lock is the lockfile as the manager will read it.
+	lock []byte
+}
+
+func nodeInstallOf(job Job) (nodeInstall, error) {
+	workspace, err := nodeReadWorkspace(job.Files, job.Project.Dir, nodePackageDirs(job.Files))
+	if err != nil {
+		return nodeInstall{}, err
+	}
+	// The staged manifest has lost its packageManager field, so the plan's choice stands.
+	manager, _ := nodeManagerNamed(job.Project.Manager)
+	manager.version = job.Project.ManagerVersion
+	return nodeInstall{Job: job.With("CI=true", "npm_config_update_notifier=false"), manager: manager, workspace: workspace}, nil
+}
+
+func (node) Fetch(ctx context.Context, job Job) (bool, error) {
+	install, err := nodeInstallOf(job)
+	if err == nil {
+		err = install.prepare(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	if err := install.fetch(ctx); err != nil {
+		if job.Network != policy.CloneThenCut || ctx.Err() != nil {
+			return false, err
+		}
+		// Scripts has the network too under this policy, and there code may run.
+		return true, job.WriteFile(ctx, install.deferral(), nil)
+	}
+	scripted, err := install.scripted(ctx)
+	if err != nil || len(scripted) > 0 {
+		return true, err
+	}
+	return false, install.relink(ctx)
+}
+
+// deferral is the file that tells Scripts to do the download.
+func (n nodeInstall) deferral() string { return path.Join(n.Dir(), ".cordon-deferred") }
+
+// prepare installs the manager, and points the config and the lockfile at the registry.
+func (n *nodeInstall) prepare(ctx context.Context) error {
+	defaults := []string{n.Registry.Default}
+	if spec := n.manager.spec(); spec != "" {
+		_, err := link.Output(ctx, n.Runner, link.Command{Dir: "/", Env: n.Env, Args: []string{
+			npm, "install", "--prefix", n.manager.home(), "--registry", n.Registry.URL, "--cache", path.Join(policy.CacheDir, npm),
+			"--no-audit", "--no-fund", "--loglevel=error", spec,
+		}}, nil)
+		if err != nil {
+			return err
+		}
+	}
+	if n.manager.name == yarn {
+		own, err := Ask(ctx, n.Runner, n.program(), "config", "get", "registry")
+		if err != nil {
+			return err
+		}
+		defaults = append(defaults, own)
+	}
+	for _, name := range n.Files.Existing(n.Project.Dir, slices.Concat(n.manager.lockfiles, []string{npmConfigName})...) {
+		content, err := n.Files.Text(name)
+		if err != nil || path.Ext(name) == ".lockb" {
+			continue
+		}
+		content = pnpmfileChecksum().ReplaceAll(nodeRedirect(content, defaults, n.Registry.URL), nil)
+		if path.Base(name) == npmConfigName {
+			content = append([]byte("registry="+n.Registry.URL+"\n"), content...)
+		} else {
+			n.lock = content
+		}
+		if err := n.WriteFile(ctx, n.Stage(name), content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pnpmfileChecksum fits the line that would make pnpm drop the lockfile for want of the pnpmfile.
+var pnpmfileChecksum = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\npnpmfileChecksum: .*`) })
+
+// nodeRedirect replaces the default registries in a file by the configured one.
+func nodeRedirect(content []byte, defaults []string, registry string) []byte {
+	var pairs []string
+	for _, known := range defaults {
+		if _, place, found := strings.Cut(strings.TrimSuffix(known, "/"), "://"); found {
+			configured := strings.TrimSuffix(registry, "/") + "/"
+			pairs = append(pairs, "https://"+place+"/", configured, "http://"+place+"/", configured)
+		}
+	}
+	return []byte(strings.NewReplacer(pairs...).Replace(string(content)))
+}
+
+func (n nodeInstall) program() string {
+	if n.manager.spec() == "" {
+		return n.manager.program
+	}
+	return path.Join(n.manager.bin(), n.manager.program)
+}
+
+// fetch downloads without letting any dependency's code run.
+func (n nodeInstall) fetch(ctx context.Context) error {
+	if err := n.checkSources(); err != nil {
+		return err
+	}
+	n.Job = n.With("GIT_ALLOW_PROTOCOL=none")
+	if n.manager.program == npm || n.manager.program == yarn {
+		preload := path.Join(policy.TempDir, "no-spawn.cjs")
+		if err := n.WriteFile(ctx, preload, []byte(nodeNoSpawn)); err != nil {
+			return err
+		}
+		n.Job = n.With("NODE_OPTIONS=--require=" + preload)
+	}
+	err := n.download(ctx, n.Cache())
+	if exit, failed := errors.AsType[*link.ExitError](err); failed && exit.Code == nodeSpawnRefused {
+		return NeedsCode("a dependency", "is built from git ("+exit.Stderr[strings.LastIndexByte(exit.Stderr, '\n')+1:]+")")
+	}
+	return err
+}
+
+func (n nodeInstall) download(ctx context.Context, cache string) error {
+	job := n.With("npm_config_cache=" + cache)
+	for _, variable := range n.manager.cacheVariables {
+		job = job.With(variable + "=" + path.Join(cache, strings.ToLower(variable)))
+	}
+	if n.manager.name == berry {
+		job = job.With(n.manager.boxEnv...).With("YARN_NPM_REGISTRY_SERVER="+n.Registry.URL, "YARN_UNSAFE_HTTP_WHITELIST=*",
+			"YARN_ENABLE_SCRIPTS=0", "YARN_ENABLE_IMMUTABLE_INSTALLS=0", "YARN_ENABLE_GLOBAL_CACHE=0", "YARN_ENABLE_MIRROR=0", "YARN_ENABLE_HARDENED_MODE=0")
+	}
+	return job.Run(ctx, slices.Concat([]string{n.program()}, n.manager.install[1:])...)
+}
