@@ -22,6 +22,7 @@ if [ -d /etc/skel ]; then
 fi
 chown -R 1000:1000 /work /home/cordon /deps /cache /login
 
+# Docker hides these two behind empty files, and then the guest answers for them. Other engines may not.
 printf '127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n' >/etc/hosts
 echo 'nameserver 127.0.0.1' >/etc/resolv.conf
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/image/nodemodules"
+	"github.com/cordon/cordon/internal/guest/nodemodules"
 	"github.com/cordon/cordon/image/toolchain"
 	"github.com/cordon/cordon/image/tree"
 	"github.com/cordon/cordon/internal/link"
@@ -77,9 +77,6 @@ func (w *nodeWorkspace) project() Project {
 		if w.root.Scripts[event] != "" {
 			project.Notes = append(project.Notes, fmt.Sprintf("the %s script of %s was not run; --setup '%s run %[1]s' runs it in the box", event, w.root.file(), w.manager.program))
 		}
-	}
-	if !w.hasDependencies() && w.manager.spec() == "" {
-		return project
 	}
 	if w.manager.spec() != "" {
 		project.Path = []string{w.manager.bin()}

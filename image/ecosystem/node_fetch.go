@@ -33,11 +33,14 @@ type nodeInstall struct {
 }
 
 func nodeInstallOf(job Job) (nodeInstall, error) {
-	workspace, err := nodeReadWorkspace(job.Files, job.Project.Dir, nodePackageDirs(job.Files))
-	if err != nil {
+	workspace := &nodeWorkspace{files: job.Files}
+	var err error
+	if workspace.root, err = nodeReadManifest(job.Files, job.Project.Dir); err != nil {
 		return nodeInstall{}, err
 	}
-	// The staged manifest has lost its packageManager field, so the plan's choice stands.
+	if err := workspace.readMembers(job.Project.Members); err != nil {
+		return nodeInstall{}, err
+	}
 	manager, _ := nodeManagerNamed(job.Project.Manager)
 	manager.version = job.Project.ManagerVersion
 	return nodeInstall{Job: job.With("CI=true", "npm_config_update_notifier=false"), manager: manager, workspace: workspace}, nil
@@ -50,6 +53,9 @@ func (node) Fetch(ctx context.Context, job Job) (bool, error) {
 	}
 	if err != nil {
 		return false, err
+	}
+	if !install.workspace.hasDependencies() {
+		return false, nil
 	}
 	if err := install.fetch(ctx); err != nil {
 		if job.Network != policy.CloneThenCut || ctx.Err() != nil {

@@ -13,7 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/cordon/cordon/image/nodemodules"
+	"github.com/cordon/cordon/internal/guest/nodemodules"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/policy"
 )

@@ -56,18 +56,24 @@ func nodeReadWorkspace(files *tree.Tree, dir string, packages []string) (*nodeWo
 	if len(patterns) > nodeMaxPatterns {
 		return nil, fault.New(fault.Limit, "the workspace in %s has more than %d patterns", dir, nodeMaxPatterns)
 	}
-	members := nodeMembers(dir, patterns, packages)
-	if err := files.Load(nodeManifestsIn(members)...); err != nil {
+	if err := w.readMembers(nodeMembers(dir, patterns, packages)); err != nil {
 		return nil, err
 	}
-	for _, member := range members {
-		manifest, err := nodeReadManifest(files, member)
+	return w, w.findLocals()
+}
+
+func (w *nodeWorkspace) readMembers(dirs []string) error {
+	if err := w.files.Load(nodeManifestsIn(dirs)...); err != nil {
+		return err
+	}
+	for _, dir := range dirs {
+		manifest, err := nodeReadManifest(w.files, dir)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		w.members = append(w.members, manifest)
 	}
-	return w, w.findLocals()
+	return nil
 }
 
 func nodeMembers(dir string, patterns, packages []string) (members []string) {

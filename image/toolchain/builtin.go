@@ -67,26 +67,26 @@ func (b Builtin) Sources(ctx context.Context, root link.Runner, plan Plan) ([]st
 }
 
 // Resolve replaces each version in the plan by the releases that honour it. Plans that ask for
-// the same releases in different words then share an image.
-func (b Builtin) Resolve(ctx context.Context, root link.Runner, plan Plan) (Plan, error) {
-	setup := plan.Phases[SetupPhase]
-	setup.CondaPkgs = slices.Clone(setup.CondaPkgs)
-	for i, wanted := range setup.CondaPkgs {
+// the same releases in different words then share an image. A package that has no such release is
+// left out of the plan, and returned as missing.
+func (b Builtin) Resolve(ctx context.Context, root link.Runner, plan Plan) (resolved Plan, missing []CondaPackage, err error) {
+	setup := Phase{AptPkgs: plan.Phases[SetupPhase].AptPkgs}
+	for _, wanted := range plan.Phases[SetupPhase].CondaPkgs {
 		if wanted.Version == (Version{}) && wanted.LTS == nil {
+			setup.CondaPkgs = append(setup.CondaPkgs, wanted)
 			continue
 		}
 		offered, err := b.releases(ctx, root, wanted.Conda)
 		if err != nil {
-			return Plan{}, err
+			return Plan{}, nil, err
 		}
-		releases := wanted.choose(offered)
-		if len(releases) == 0 {
-			return Plan{}, fault.New(fault.DepsFailed, "conda-forge has no release of %s that fits %s", wanted.Name, wanted.Version).
-				WithHint("take another with --package %s=VERSION, or bring your own toolchain with --image", wanted.Name)
+		if releases := wanted.choose(offered); len(releases) > 0 {
+			setup.CondaPkgs = append(setup.CondaPkgs, CondaPackage{Tool: wanted.Tool, Releases: releases})
+		} else {
+			missing = append(missing, wanted)
 		}
-		setup.CondaPkgs[i] = CondaPackage{Tool: wanted.Tool, Releases: releases}
 	}
-	return Plan{Providers: plan.Providers, Phases: map[string]Phase{SetupPhase: setup}}, nil
+	return Plan{Providers: plan.Providers, Phases: map[string]Phase{SetupPhase: setup}}, missing, nil
 }
 
 // Install installs a plan that Resolve returned.

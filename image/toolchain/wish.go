@@ -118,9 +118,8 @@ func (v Version) String() string {
 	return "any version"
 }
 
-// Merge leaves one wish for each tool: the first pin, or else the first range. It also returns
-// the pins that lost to a different one.
-func Merge(wishes []Wish) (merged, overruled []Wish) {
+// Merge leaves one wish for each tool: the first pin, or else the first range.
+func Merge(wishes []Wish) (merged []Wish) {
 	for _, wish := range wishes {
 		i := slices.IndexFunc(merged, func(held Wish) bool { return held.Tool.Name == wish.Tool.Name })
 		switch {
@@ -128,11 +127,9 @@ func Merge(wishes []Wish) (merged, overruled []Wish) {
 			merged = append(merged, wish)
 		case wish.Version.strength() > merged[i].Version.strength():
 			merged[i] = wish
-		case wish.Version.Pin != "" && wish.Version.Pin != merged[i].Version.Pin:
-			overruled = append(overruled, wish)
 		}
 	}
-	return merged, overruled
+	return merged
 }
 
 func (v Version) strength() int {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/guest/feed"
 	"github.com/cordon/cordon/internal/link"
 )
 
@@ -40,7 +41,7 @@ func Read(ctx context.Context, runner link.Runner, dir string, use func(*Tree) e
 	return cmp.Or(server.broken, err)
 }
 
-// client is the host's end of Serve. It trusts nothing that it is told.
+// client is the host's end of feed.Serve. It trusts nothing that it is told.
 type client struct {
 	requests io.Writer
 	answers  *bufio.Reader
@@ -80,14 +81,14 @@ func (c *client) load(paths []string) (map[string]File, error) {
 	files := make(map[string]File, len(paths))
 	var skipped error
 	for _, name := range paths {
-		var described header
+		var described feed.Header
 		c.broken = binary.Read(c.answers, binary.BigEndian, &described)
 		switch {
 		case c.broken != nil:
 		case !described.Readable:
 			skipped = cmp.Or(skipped, errors.New("cannot read "+name))
-		case described.Size > MaxFileSize:
-			skipped = cmp.Or(skipped, tooLarge("%s is larger than %d MiB", name, MaxFileSize>>20))
+		case described.Size > feed.MaxFileSize:
+			skipped = cmp.Or(skipped, tooLarge("%s is larger than %d MiB", name, feed.MaxFileSize>>20))
 		default:
 			files[name], c.broken = c.receive(described)
 		}
@@ -98,7 +99,7 @@ func (c *client) load(paths []string) (map[string]File, error) {
 	return files, skipped
 }
 
-func (c *client) receive(described header) (File, error) {
+func (c *client) receive(described feed.Header) (File, error) {
 	if err := c.spend(described.Size); err != nil {
 		return File{}, err
 	}

@@ -18,8 +18,6 @@ import (
 const (
 	// MaxFiles is the most files that a repository may have.
 	MaxFiles = 2_000_000
-	// MaxFileSize is the largest file that can be read.
-	MaxFileSize = 128 << 20
 	// MaxRead is the most that can be read from one repository.
 	MaxRead = 512 << 20
 )
@@ -118,6 +116,9 @@ func (t *Tree) Load(names ...string) error {
 	maps.Copy(t.files, loaded)
 	return err
 }
+
+// Loaded returns the tree of the files that have been read so far.
+func (t *Tree) Loaded() *Tree { return Of(maps.Clone(t.files)) }
 
 // File returns a file as it is stored. The error for an absent one wraps fs.ErrNotExist.
 func (t *Tree) File(name string) (File, error) {

@@ -3,10 +3,7 @@ package tree
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/cordon/cordon/internal/link"
 )
@@ -38,32 +35,4 @@ func (t *Tree) pack(w io.Writer) error {
 		}
 	}
 	return archive.Close()
-}
-
-// Receive is the container's end of Write.
-func Receive(dir string, packed io.Reader) error {
-	for archive := tar.NewReader(packed); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		if err := writeFile(filepath.Join(dir, filepath.Clean("/"+header.Name)), header.FileInfo().Mode(), archive); err != nil {
-			return err
-		}
-	}
-}
-
-func writeFile(name string, mode os.FileMode, content io.Reader) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }

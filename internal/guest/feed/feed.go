@@ -1,4 +1,8 @@
-package tree
+// Package feed serves a folder's file names, and then the files that are asked for.
+//
+// The server lists every path, each ended by a zero byte, and then an empty one. It answers each
+// path that it is sent, ended likewise, with a Header and the file's bytes.
+package feed
 
 import (
 	"bufio"
@@ -13,14 +17,16 @@ import (
 	"syscall"
 )
 
-// The protocol between Serve and Read: the server lists every path, each ended by a zero byte,
-// and then an empty one. It answers each path that it is sent with a header and the file's bytes.
-type header struct {
+// MaxFileSize is the size of the largest file whose bytes are sent.
+const MaxFileSize = 128 << 20
+
+// Header describes a file, in big-endian binary.
+type Header struct {
 	Readable, Executable bool
 	Size                 uint64
 }
 
-// Serve offers the files below dir to Read, until requests ends. It runs in a container.
+// Serve offers the files below dir until requests ends.
 func Serve(dir string, requests io.Reader, answers io.Writer) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
@@ -83,14 +89,14 @@ func send(root *os.Root, name string, out io.Writer) error {
 	// In a running box the file could have become a pipe, which would block.
 	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return binary.Write(out, binary.BigEndian, header{})
+		return binary.Write(out, binary.BigEndian, Header{})
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	described := header{Readable: info.Mode().IsRegular(), Executable: info.Mode()&0o100 != 0, Size: uint64(info.Size())}
+	described := Header{Readable: info.Mode().IsRegular(), Executable: info.Mode()&0o100 != 0, Size: uint64(info.Size())}
 	if err := binary.Write(out, binary.BigEndian, described); err != nil || !described.Readable || described.Size > MaxFileSize {
 		return err
 	}

@@ -1,0 +1,134 @@
+package image
+
+import (
+	"context"
+	_ "embed" // for settle.sh
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+)
+
+// BaseTag is the tag of the base image. It changes when a new cordon needs a new base.
+const BaseTag = "cordon-base:v1"
+
+// The official images that the base is made of, unless the user names others.
+const (
+	debianImage     = "debian:bookworm-slim"
+	micromambaImage = "mambaorg/micromamba:2.3.2"
+)
+
+const basePackages = `build-essential ca-certificates curl git git-lfs less ncurses-term netbase openssh-client
+	pkg-config procps python3 ripgrep unzip vim-tiny xz-utils`
+
+//go:embed settle.sh
+var settleScript string
+
+// BaseOptions say what to make the base of.
+type BaseOptions struct {
+	// From is a Debian image. Empty means the official one.
+	From string
+	// Micromamba is the path of that program, built for Linux. Empty means the official one.
+	Micromamba string
+	// Force makes the base again, with Debian's current packages.
+	Force bool
+}
+
+// Base returns the base image, and makes it on first use.
+func (m Maker) Base(ctx context.Context) (driver.Image, error) {
+	return m.MakeBase(ctx, BaseOptions{})
+}
+
+// MakeBase makes the base image, unless one that fits the options is there.
+func (m Maker) MakeBase(ctx context.Context, options BaseOptions) (driver.Image, error) {
+	if options.Micromamba != "" {
+		if info, err := os.Stat(options.Micromamba); err != nil || !info.Mode().IsRegular() {
+			return driver.Image{}, fault.New(fault.Usage, "%s is not a file", options.Micromamba).
+				WithHint("give --micromamba the path of the micromamba program for Linux")
+		}
+	}
+	var from driver.Image
+	if options.From != "" {
+		var err error
+		if from, err = m.obtain(ctx, options.From); err != nil {
+			return driver.Image{}, err
+		}
+	}
+	return once(ctx, m, "base", func() (driver.Image, bool, error) {
+		found, ok, err := m.find(ctx, BaseTag, KindBase)
+		return found, ok && !options.Force && (from.ID == "" || found.Labels[LabelDigest] == baseDigest(from)), err
+	}, func() (driver.Image, error) {
+		base, err := m.buildBase(ctx, from, options.Micromamba)
+		if err != nil && options.From == "" {
+			err = fault.New(fault.Failed, "cannot make the base image: %w", err).
+				WithHint("where no container registry can be reached, run `cordon base --from IMAGE --micromamba PATH` with a local Debian image")
+		}
+		return base, err
+	})
+}
+
+func baseDigest(from driver.Image) string { return digestOf(from.ID, basePackages, settleScript) }
+
+func (m Maker) buildBase(ctx context.Context, from driver.Image, micromambaPath string) (base driver.Image, err error) {
+	if from.ID == "" {
+		if from, err = m.obtain(ctx, debianImage); err != nil {
+			return base, err
+		}
+	}
+	micromamba := tree.File{Executable: true}
+	if micromambaPath != "" {
+		micromamba.Data, err = os.ReadFile(micromambaPath)
+	} else {
+		micromamba.Data, err = pullFile(ctx, micromambaImage, from.Arch, "usr/bin/micromamba", "bin/micromamba")
+	}
+	if err != nil {
+		return base, err
+	}
+
+	done := m.Report.Step("making the base image (once; about a minute)")
+	err = m.asRoot(ctx, from.ID, func(shop workshop) error {
+		if err := installBase(ctx, shop, micromamba); err != nil {
+			return err
+		}
+		base, err = shop.Commit(ctx, driver.ImageConfig{Tag: BaseTag, Labels: labels(KindBase, baseDigest(from), contents{}), Env: environment(from, nil, nil)})
+		return err
+	})
+	if err == nil {
+		done()
+	}
+	return base, err
+}
+
+func installBase(ctx context.Context, shop workshop, micromamba tree.File) error {
+	sources, err := toolchain.AptSources(ctx, shop)
+	if err != nil {
+		return fault.New(fault.Usage, "the image has no working apt: %w", err).WithHint("give --from a Debian image")
+	}
+	if err := tree.Write(ctx, shop, "/usr/local/bin", tree.Of(map[string]tree.File{"micromamba": micromamba})); err != nil {
+		return err
+	}
+	if err := link.Run(ctx, shop, link.Command{Args: []string{"/usr/local/bin/micromamba", "--version"}}, nil, nil); err != nil {
+		return fault.New(fault.Usage, "micromamba does not run in the image: %w", err).
+			WithHint("give --micromamba the program for Linux, and for the engine's architecture")
+	}
+	if err := shop.allow(sources...); err != nil {
+		return err
+	}
+	if err := toolchain.AptInstall(ctx, shop, strings.Fields(basePackages)...); err != nil {
+		return err
+	}
+	return settle(ctx, shop)
+}
+
+// settle gives an image the user, folders and settings that a box needs.
+func settle(ctx context.Context, root link.Runner) error {
+	if err := link.Run(ctx, root, link.Command{Args: []string{"/bin/sh", "-c", settleScript}}, nil, nil); err != nil {
+		return fmt.Errorf("cannot prepare the image, which needs a shell and the usual file utilities: %w", err)
+	}
+	return nil
+}

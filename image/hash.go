@@ -1,0 +1,84 @@
+package image
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/policy"
+)
+
+// fields writes lists of values so that no two different ones give the same bytes.
+type fields struct{ io.Writer }
+
+func (f fields) list(values ...string) {
+	fmt.Fprintf(f, "%d:", len(values))
+	for _, value := range values {
+		fmt.Fprintf(f, "%d:%s", len(value), value)
+	}
+}
+
+func (f fields) file(name string, executable bool, content []byte) {
+	f.list(name, strconv.FormatBool(executable), strconv.Itoa(len(content)))
+	// A hash accepts every write.
+	_, _ = f.Write(content)
+}
+
+func sum(digest hash.Hash) string { return hex.EncodeToString(digest.Sum(nil)) }
+
+// digestOf is the SHA-256 of some values.
+func digestOf(values ...string) string {
+	digest := sha256.New()
+	fields{digest}.list(values...)
+	return sum(digest)
+}
+
+func (s Survey) digest() string {
+	digest := sha256.New()
+	hashed := fields{digest}
+	for _, project := range s.Projects {
+		hashed.list(project.Ecosystem, project.Manager, project.ManagerVersion, project.Dir, strconv.FormatBool(project.Err == nil))
+		for _, wish := range project.Tools {
+			hashed.list(wish.Tool.Name, wish.Version.Pin, wish.Version.Range)
+		}
+		if project.Err != nil {
+			continue
+		}
+		hashed.list(project.Members...)
+		hashed.list(project.Path...)
+		hashed.list(project.Env...)
+		hashed.list(project.Inputs...)
+		for _, name := range project.Inputs {
+			// The survey loaded every input.
+			file, _ := s.Read.File(name)
+			hashed.file(name, file.Executable, file.Data)
+		}
+		for _, name := range slices.Sorted(maps.Keys(project.Generated)) {
+			hashed.file(name, false, project.Generated[name])
+		}
+	}
+	return sum(digest)
+}
+
+// seal gives the recipe the tag of its dependency image, and the digest that the image must carry.
+// The tag's hash is short, and can be made to collide. The digest cannot.
+func (r *Recipe) seal(owner string, settings policy.Settings) {
+	short, long := xxhash.New(), sha256.New()
+	hashed := fields{io.MultiWriter(short, long)}
+	hashed.list(strconv.Itoa(format), r.Survey.Digest, r.toolchainKey, owner, r.request.Source)
+	hashed.list(string(settings.Network))
+	hashed.list(slices.Sorted(slices.Values(settings.Allow))...)
+	hashed.list(slices.Sorted(slices.Values(settings.Deny))...)
+	for _, name := range slices.Sorted(maps.Keys(settings.Registries)) {
+		hashed.list(name, settings.Registries[name])
+	}
+	r.Tag, r.digest = fmt.Sprintf("cordon:%s-%s", store.NameFrom(r.request.Name), sum(short)), sum(long)
+}

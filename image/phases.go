@@ -1,0 +1,102 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/ecosystem"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+func (in *installation) fetch(ctx context.Context) (driver.Image, error) {
+	cache, err := in.cacheVolume(ctx, in.recipe.request)
+	if err != nil {
+		return driver.Image{}, err
+	}
+	container := policy.Container{
+		Role: policy.RoleFetch, Image: in.tools.ID, Volumes: map[policy.Volume]string{policy.VolumeCache: cache},
+		// No untrusted code runs here, so limits that were chosen for it must not starve the package manager.
+		Limits: policy.Limits{Disk: in.Settings.Disk},
+	}
+	return in.phase(ctx, policy.PhaseFetch, container, func(shop workshop) {
+		in.findRegistries(ctx, shop)
+		in.trimCache(ctx, shop)
+		for _, task := range in.tasks {
+			in.attempt(shop, task, "fetching dependencies", func(job ecosystem.Job) (err error) {
+				if err = tree.Write(ctx, shop, job.Stage("."), job.Files); err == nil {
+					task.scripts, err = ecosystem.Named(task.Ecosystem).Fetch(ctx, job)
+				}
+				return err
+			})
+		}
+	})
+}
+
+// findRegistries must run while the container holds nothing from the repository.
+func (in *installation) findRegistries(ctx context.Context, shop workshop) {
+	asked := map[string]*task{}
+	for _, task := range in.tasks {
+		if first := asked[task.Ecosystem]; first != nil && task.pending() {
+			task.registry, task.failure = first.registry, first.failure
+		} else if task.pending() {
+			asked[task.Ecosystem] = task
+			task.registry, task.failure = ecosystem.Named(task.Ecosystem).Registry(ctx, shop, in.Settings.Registries)
+			if task.failure == nil {
+				task.failure = shop.allow(append([]string{task.registry.URL}, task.registry.Also...)...)
+			}
+		}
+	}
+	in.held.Registries = shop.gateway.Access().Registries
+}
+
+// attempt does one step of a pending task, and notes its failure.
+func (in *installation) attempt(shop workshop, task *task, doing string, step func(ecosystem.Job) error) {
+	if !task.pending() {
+		return
+	}
+	done, began := in.Report.Step(fmt.Sprintf("%s for %s (%s)", doing, describe(task.Project), task.Manager)), time.Now()
+	err := step(ecosystem.Job{
+		Project: task.Project, Files: in.recipe.staged(task.Project), Registry: task.registry,
+		Network: in.Settings.Network, Reaches: shop.reaches, Runner: shop, Report: in.Report,
+	})
+	_, task.usable = errors.AsType[*ecosystem.IncompleteError](err)
+	switch {
+	case err == nil:
+		done()
+	case task.usable && shop.refusedAny(began):
+		// A script that wants the network fails in the same way each time under this policy.
+		if exit, exited := errors.AsType[*link.ExitError](err); exited {
+			// Its output says no more than the gateway does, and would weigh on every container's labels.
+			err = errors.New(strings.TrimSuffix(err.Error(), ": "+exit.Error()))
+		}
+		in.held.Problems = append(in.held.Problems, problemOf(task.Project, shop.explain(err, began)))
+	default:
+		task.failure = shop.explain(err, began)
+	}
+}
+
+func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (driver.Image, error) {
+	container := policy.Container{Role: policy.RoleScripts, Image: fetched.ID, Limits: in.Settings.Limits, Runtime: in.Settings.Runtime}
+	built, err := in.phase(ctx, policy.PhaseScripts, container, func(shop workshop) {
+		for _, task := range in.tasks {
+			if task.scripts {
+				in.attempt(shop, task, "running install scripts", func(job ecosystem.Job) error {
+					return ecosystem.Named(task.Ecosystem).Scripts(ctx, job)
+				})
+			}
+			task.scripts = false
+		}
+	})
+	// Some engines keep the first image as the parent of the second, and remove them together.
+	if removal := in.Driver.RemoveImage(context.WithoutCancel(ctx), fetched.ID); !fault.Is(removal, fault.Conflict) {
+		err = errors.Join(err, removal)
+	}
+	return built, err
+}

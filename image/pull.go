@@ -1,0 +1,130 @@
+package image
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/policy"
+)
+
+// obtain returns an image to build on: the engine's own if it has one, or else the registry's.
+func (m Maker) obtain(ctx context.Context, reference string) (driver.Image, error) {
+	reference = strings.TrimSpace(reference)
+	if _, err := name.ParseReference(reference); err != nil {
+		return driver.Image{}, fault.New(fault.Usage, "%q is not the name of an image", reference).WithHint("give one such as node:22-bookworm")
+	}
+	if found, err := m.Driver.Image(ctx, reference); !fault.Is(err, fault.NotFound) {
+		return found, err
+	}
+	// Under a tag of cordon's, the copy is never taken for the user's own, and can be reclaimed.
+	key := digestOf(reference)
+	tag := "cordon-pulled:" + key
+	return once(ctx, m, key, func() (driver.Image, bool, error) { return m.find(ctx, tag, KindPulled) }, func() (driver.Image, error) {
+		done := m.Report.Step("pulling " + reference)
+		if err := m.pull(ctx, reference, tag); err != nil {
+			return driver.Image{}, err
+		}
+		done()
+		return m.Driver.Image(ctx, tag)
+	})
+}
+
+func (m Maker) pull(ctx context.Context, reference, tag string) error {
+	engine, err := m.Driver.Engine(ctx)
+	if err != nil {
+		return err
+	}
+	pulled, err := remoteImage(ctx, reference, engine.Arch)
+	if err != nil {
+		return err
+	}
+	if pulled, err = adopt(pulled); err != nil {
+		return err
+	}
+	local, err := name.NewTag(tag)
+	if err != nil {
+		return err
+	}
+	archive, writer := io.Pipe()
+	defer archive.Close()
+	go func() { writer.CloseWithError(tarball.Write(local, pulled, writer)) }()
+	return m.Driver.LoadImage(ctx, archive)
+}
+
+// adopt labels an image as cordon's, and drops its volumes, which no container may have.
+func adopt(pulled v1.Image) (v1.Image, error) {
+	file, err := pulled.ConfigFile()
+	if err != nil {
+		return nil, err
+	}
+	config := file.Config
+	config.Volumes, config.Labels = nil, map[string]string{}
+	maps.Copy(config.Labels, file.Config.Labels)
+	maps.Copy(config.Labels, labels(KindPulled, "", contents{}))
+	maps.Copy(config.Labels, map[string]string{policy.LabelManaged: "1", policy.LabelOwner: "", policy.LabelBox: ""})
+	return mutate.Config(pulled, config)
+}
+
+func remoteImage(ctx context.Context, reference, arch string) (v1.Image, error) {
+	parsed, err := name.ParseReference(reference)
+	if err != nil {
+		return nil, err
+	}
+	found, err := remote.Image(parsed, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: arch}))
+	if err == nil {
+		return found, nil
+	}
+	code := fault.Failed
+	if answer, answered := errors.AsType[*transport.Error](err); answered {
+		switch answer.StatusCode {
+		case http.StatusNotFound:
+			code = fault.NotFound
+		case http.StatusUnauthorized, http.StatusForbidden:
+			code = fault.Auth
+		}
+	}
+	return nil, fault.New(code, "the engine has no image %s, and it cannot be pulled: %w", reference, err).
+		WithHint("check the name, or fetch it with `docker pull` first")
+}
+
+// pullFile returns the regular file that an image in a registry has at one of the paths.
+func pullFile(ctx context.Context, reference, arch string, paths ...string) ([]byte, error) {
+	pulled, err := remoteImage(ctx, reference, arch)
+	if err != nil {
+		return nil, err
+	}
+	flattened := mutate.Extract(pulled)
+	defer flattened.Close()
+	for files := tar.NewReader(flattened); ; {
+		header, err := files.Next()
+		if err != nil {
+			return nil, fmt.Errorf("cannot find %s in %s: %w", paths[0], reference, err)
+		}
+		if header.Typeflag != tar.TypeReg || !slices.Contains(paths, path.Clean("/" + header.Name)[1:]) {
+			continue
+		}
+		content, err := io.ReadAll(files)
+		// A layer's digest is checked only at its end.
+		_, rest := io.Copy(io.Discard, flattened)
+		return content, errors.Join(err, rest)
+	}
+}

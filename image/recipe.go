@@ -1,0 +1,107 @@
+package image
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/policy"
+)
+
+// Request names the repository that an image is for.
+type Request struct {
+	// Source is its identity, with no credentials. No image or cache is shared between sources.
+	Source string
+	// Name is its name for people, which goes into the tag.
+	Name string
+	// Subdir is as in --subdir.
+	Subdir string
+	// Cold ignores the cached image and the download cache.
+	Cold bool
+	// Base is the base image.
+	Base driver.Image
+	// OfferBuiltin, if set, is asked whether the builtin builder may stand in for an absent nixpacks.
+	OfferBuiltin func(why error) bool
+}
+
+// Recipe is everything that decides an image.
+type Recipe struct {
+	Survey
+	// Builder is empty when the toolchain is the user's own image.
+	Builder   policy.Builder
+	Toolchain toolchain.Plan
+	// Tag is that of the dependency image.
+	Tag string
+
+	request Request
+	builder toolchain.Builder
+	// under is the image that the toolchain goes on.
+	under                driver.Image
+	toolchainKey, digest string
+}
+
+// Plan works out the recipe for the repository in a source container. It builds nothing, and the
+// recipe needs the container no longer.
+func (m Maker) Plan(ctx context.Context, source link.Runner, request Request) (*Recipe, error) {
+	recipe := &Recipe{request: request, under: request.Base}
+	err := tree.Read(ctx, source, policy.RepoDir, func(files *tree.Tree) (err error) {
+		if recipe.Survey, err = surveyOf(files, request.Subdir, !m.Settings.NoDeps); err != nil {
+			return err
+		}
+		if m.Settings.Image != "" {
+			return m.planOwnImage(ctx, recipe)
+		}
+		return m.planToolchain(ctx, recipe, toolchain.Request{Source: source, Tree: files})
+	})
+	if err != nil {
+		return nil, err
+	}
+	recipe.seal(m.Home.Owner(), m.Settings)
+	return recipe, nil
+}
+
+func (m Maker) planOwnImage(ctx context.Context, recipe *Recipe) (err error) {
+	if len(m.Settings.Packages) > 0 {
+		return fault.New(fault.Usage, "--package cannot add to the image that --image names").WithHint("leave one of them out")
+	}
+	recipe.under, err = m.obtain(ctx, m.Settings.Image)
+	recipe.toolchainKey = digestOf(recipe.under.ID, settleScript)
+	return err
+}
+
+func (m Maker) planToolchain(ctx context.Context, recipe *Recipe, request toolchain.Request) error {
+	request.Wishes = recipe.Wishes()
+	for _, project := range recipe.Projects {
+		request.Dirs = append(request.Dirs, project.Dir)
+	}
+	request.Packages, request.Report = m.Settings.Packages, m.Report
+
+	plan := func(name policy.Builder) (err error) {
+		recipe.Builder, recipe.builder = name, m.builder(name, recipe.under)
+		recipe.Toolchain, err = recipe.builder.Plan(ctx, request)
+		recipe.toolchainKey = recipe.Toolchain.Digest(recipe.under.ID)
+		return err
+	}
+	if m.Settings.Builder == policy.Builtin {
+		return plan(policy.Builtin)
+	}
+	err := plan(policy.Nixpacks)
+	switch {
+	case !errors.Is(err, toolchain.ErrUnavailable):
+		return err
+	case len(request.Wishes)+len(request.Packages) == 0:
+		// With no toolchain to make, there is no builder to choose.
+		return nil
+	case m.Settings.Builder == "" && recipe.request.OfferBuiltin != nil && recipe.request.OfferBuiltin(err):
+		return plan(policy.Builtin)
+	}
+	return err
+}
+
+func (m Maker) builder(name policy.Builder, base driver.Image) toolchain.Builder {
+	return toolchain.Builtin{Mirror: m.Settings.Registries["conda"]}
+}
