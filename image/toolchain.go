@@ -22,15 +22,31 @@ type tools struct {
 
 func toolchainTag(key string) string { return "cordon-toolchain:" + key }
 
-// Node returns a toolchain image that has Node and npm, for installing cordon's own tools.
-func (m Maker) Node(ctx context.Context, base driver.Image) (driver.Image, error) {
-	builder := m.builder(policy.Builtin, base)
-	plan, err := builder.Plan(ctx, toolchain.Request{Wishes: []toolchain.Wish{ecosystem.NodeWish()}})
-	if err != nil {
-		return driver.Image{}, err
+// NPMRegistry returns the URL of the user's npm mirror, or else of the registry that a clean Node
+// toolchain reports.
+func (m Maker) NPMRegistry(ctx context.Context) (string, error) {
+	if mirror := m.Settings.Registries["npm"]; mirror != "" {
+		return mirror, nil
 	}
-	made, err := m.toolchain(ctx, &Recipe{Toolchain: plan, builder: builder, under: base, toolchainKey: plan.Digest(base.ID)})
-	return made.Image, err
+	base, err := m.Base(ctx)
+	if err != nil {
+		return "", err
+	}
+	recipe := &Recipe{builder: m.builder(policy.Builtin, base), under: base}
+	if recipe.Toolchain, err = recipe.builder.Plan(ctx, toolchain.Request{Wishes: []toolchain.Wish{ecosystem.NodeWish()}}); err != nil {
+		return "", err
+	}
+	recipe.toolchainKey = recipe.Toolchain.Digest(base.ID)
+	made, err := m.toolchain(ctx, recipe)
+	if err != nil {
+		return "", err
+	}
+	var registry ecosystem.Registry
+	err = m.asRoot(ctx, made.ID, func(shop workshop) (err error) {
+		registry, err = ecosystem.Named("node").Registry(ctx, shop, nil)
+		return err
+	})
+	return registry.URL, err
 }
 
 // toolchain returns the recipe's toolchain image, and makes it if need be.
