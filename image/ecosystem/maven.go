@@ -186,7 +186,7 @@ if [ ! -d classes ]; then
 	"${bin}javac" -proc:none -nowarn -cp "$libraries" -d classes MavenFetch.java
 	chmod -R a-w classes
 fi
-exec "${bin}java" -XX:TieredStopAtLevel=1 -cp "$libraries:classes" MavenFetch "$@" >missing`
+exec "${bin}java" -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=off -cp "$libraries:classes" MavenFetch "$@" >missing`
 	work := path.Join(policy.TempDir, "maven-fetch")
 	if err := job.WriteFile(ctx, path.Join(work, "MavenFetch.java"), mavenFetch); err != nil {
 		return false, err

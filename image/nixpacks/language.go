@@ -1,0 +1,154 @@
+package nixpacks
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/image/tree"
+)
+
+// language ties one of cordon's tools to the nixpacks provider that plans it.
+type language struct {
+	tool, provider string
+	// manifests mark the folder to plan in. Without them it is that of the wish's file.
+	manifests []string
+	// packages fits the tool's own package. Its groups are the numbers of its version.
+	packages string
+	// unnumbered is the series that the package has when its name does not say.
+	unnumbered string
+	// variable tells nixpacks which version to take, and offers are those it knows, the best first.
+	variable string
+	offers   []string
+	// report is the command that prints the installed version.
+	report []string
+}
+
+func languages() []language {
+	return []language{
+		{
+			tool: "node", provider: "node", manifests: []string{"package.json"}, packages: `nodejs(?:_([0-9]+))?`,
+			variable: "NODE", offers: []string{"22", "20", "18", "16", "14"}, report: []string{"node", "--version"},
+		},
+		{
+			tool: "python", provider: "python", manifests: []string{"pyproject.toml", "requirements.txt", "setup.py"}, packages: `python(?:3|([23])([0-9]+))`,
+			variable: "PYTHON", offers: []string{"3.13", "3.12", "3.11", "3.10", "3.9", "3.8"}, report: []string{"python3", "--version"},
+			unnumbered: "3.12",
+		},
+		{
+			tool: "go", provider: "go", manifests: []string{"go.mod"}, packages: `go(?:_(1)_([0-9]+))?`,
+			unnumbered: "1.22", report: []string{"go", "version"},
+		},
+		{
+			tool: "rust", provider: "rust", manifests: []string{"Cargo.toml"}, packages: `rustc|\(?rust-bin\.stable\.(?:"?latest"?|"([0-9]+)\.([0-9]+)\.[0-9]+")\..*`,
+			variable: "RUST", report: []string{"rustc", "--version"},
+		},
+		{
+			tool: "java", provider: "java", manifests: []string{"pom.xml"}, packages: `jdk([0-9]+)?`,
+			variable: "JDK", offers: []string{"21", "17", "11", "8"}, unnumbered: "19",
+		},
+		{tool: "ruby", packages: `ruby(?:_([0-9])_([0-9]+))?`, report: []string{"ruby", "--version"}},
+		{tool: "php", provider: "php", packages: `\(?php(?:([0-9])([0-9]))?(?:\.withExtensions .*)?`},
+		{tool: "gradle", provider: "java", packages: `gradle(?:_[0-9]+)?`},
+		{tool: "elixir", provider: "elixir", packages: `elixir(?:_[0-9_]+)?`},
+		{tool: "dotnet", provider: "c#", packages: `dotnet-sdk(?:_[0-9]+)?`},
+		{tool: "clojure", provider: "clojure", packages: `clojure|leiningen`},
+		{tool: "sbt", provider: "scala", packages: `\(?sbt(?:\.override .*)?`},
+		{tool: "stack", provider: "haskell", packages: `stack`},
+		{tool: "gleam", provider: "gleam", packages: `gleam|rebar3`},
+		{tool: "guile", provider: "scheme", packages: `guile`},
+		{tool: "cobol", provider: "cobol", packages: `gnu-cobol`},
+		{tool: "crystal", provider: "crystal", packages: `crystal`},
+		{tool: "dart", provider: "dart", packages: `dart`},
+		{tool: "deno", provider: "deno", packages: `deno`},
+		{tool: "swift", provider: "swift", packages: `swift`},
+		{tool: "zig", provider: "zig", packages: `zig`},
+	}
+}
+
+// languageOf reports false for a tool that comes with a language, such as maven.
+func languageOf(tool string) (language, bool) {
+	for _, language := range languages() {
+		if language.tool == tool {
+			return language, true
+		}
+	}
+	return language{}, false
+}
+
+func (l language) dirIn(request toolchain.Request, wish toolchain.Wish) string {
+	decided := path.Dir(wish.File)
+	for _, dir := range request.Dirs {
+		if tree.Within(dir, decided) && len(request.Tree.Existing(dir, l.manifests...)) > 0 {
+			return dir
+		}
+	}
+	return decided
+}
+
+// steer returns the flags that ask nixpacks for a version. It reads fewer files than cordon
+// does, and takes an old default where it finds none.
+func (l language) steer(version toolchain.Version) []string {
+	numbers := strings.Split(version.Pin, ".")
+	set := func(value string) []string { return []string{"--env", "NIXPACKS_" + l.variable + "_VERSION=" + value} }
+	switch offer := slices.IndexFunc(l.offers, func(series string) bool { return mayHonour(version, series) }); {
+	case l.tool == "rust" && len(numbers) > 1:
+		return append(set(strings.Join(append(numbers, "0")[:3], ".")), "--env", "NIXPACKS_NO_MUSL=1")
+	case l.tool == "rust":
+		return append(set("latest"), "--env", "NIXPACKS_NO_MUSL=1")
+	case offer >= 0:
+		return set(l.offers[offer])
+	case l.variable != "" && version.Pin != "":
+		return set(version.Pin)
+	}
+	return nil
+}
+
+func (l language) provides(entry string) bool {
+	_, provided := l.series(entry)
+	return provided
+}
+
+// series returns the version in a package's name, as far as it goes.
+func (l language) series(entry string) (string, bool) {
+	match := regexp.MustCompile(`^(?:` + l.packages + `)$`).FindStringSubmatch(entry)
+	if match == nil {
+		return "", false
+	}
+	return cmp.Or(strings.Trim(strings.Join(match[1:], "."), "."), l.unnumbered), true
+}
+
+// honours fails unless the phase holds the tool, in a version that the wish accepts.
+func (l language) honours(phase toolchain.Phase, wish toolchain.Wish) error {
+	i := slices.IndexFunc(phase.NixPkgs, l.provides)
+	if i < 0 {
+		return useBuiltin("%s needs %s, and nixpacks' plan has none", wish.File, l.tool)
+	}
+	if series, _ := l.series(phase.NixPkgs[i]); series != "" && !mayHonour(wish.Version, series) {
+		return useBuiltin("%s asks for %s %s, and nixpacks would give %s", wish.File, l.tool, wish.Version, series)
+	}
+	return nil
+}
+
+// mayHonour reports whether some release of a series such as 22 or 3.12 would do. Which one
+// nixpkgs holds is known only once it is installed.
+func mayHonour(version toolchain.Version, series string) bool {
+	if version.Pin != "" {
+		return strings.HasPrefix(version.Pin+".", series+".") || strings.HasPrefix(series+".", version.Pin+".")
+	}
+	const latest = 99
+	for next := range latest + 1 {
+		release := fmt.Sprintf("%s.%d", series, next)
+		if !strings.Contains(series, ".") {
+			release += fmt.Sprintf(".%d", latest)
+		}
+		if version.Accepts(release) {
+			return true
+		}
+	}
+	return false
+}
