@@ -58,7 +58,7 @@ func (p python) project(needs *pythonNeeds) Project {
 		Manager: needs.manager, Dir: needs.dir, Inputs: needs.inputs,
 		Commands: []string{"uv pip install --no-build"},
 		Unpinned: needs.lock == "" && slices.ContainsFunc(needs.requirements, pythonRequirement.floats),
-		Path:     []string{p.inBox(pythonVenv(needs.dir), "bin")},
+		Path:     []string{p.inBox(pythonVenv(needs.dir), "bin"), p.inBox("uv/bin")},
 		// These stop uv and Poetry from replacing the environment, which they did not make.
 		Env: []string{"UV_NO_SYNC=1", "UV_PYTHON_DOWNLOADS=never", "POETRY_VIRTUALENVS_IN_PROJECT=true", "PIP_DISABLE_PIP_VERSION_CHECK=1"},
 	}

@@ -24,6 +24,8 @@ type language struct {
 	// variable tells nixpacks which version to take, and offers are those it knows, the best first.
 	variable string
 	offers   []string
+	// manager is a package manager that nixpacks may leave out of the plan.
+	manager string
 	// report is the command that prints the installed version.
 	report []string
 }
@@ -37,7 +39,7 @@ func languages() []language {
 		{
 			tool: "python", provider: "python", manifests: []string{"pyproject.toml", "requirements.txt", "setup.py"}, packages: `python(?:3|([23])([0-9]+))`,
 			variable: "PYTHON", offers: []string{"3.13", "3.12", "3.11", "3.10", "3.9", "3.8"}, report: []string{"python3", "--version"},
-			unnumbered: "3.12",
+			unnumbered: "3.12", manager: "poetry",
 		},
 		{
 			tool: "go", provider: "go", manifests: []string{"go.mod"}, packages: `go(?:_(1)_([0-9]+))?`,
@@ -49,7 +51,7 @@ func languages() []language {
 		},
 		{
 			tool: "java", provider: "java", manifests: []string{"pom.xml"}, packages: `jdk([0-9]+)?`,
-			variable: "JDK", offers: []string{"21", "17", "11", "8"}, unnumbered: "19",
+			variable: "JDK", offers: []string{"21", "17", "11", "8"}, unnumbered: "19", manager: "maven",
 		},
 		{tool: "ruby", packages: `ruby(?:_([0-9])_([0-9]+))?`, report: []string{"ruby", "--version"}},
 		{tool: "php", provider: "php", packages: `\(?php(?:([0-9])([0-9]))?(?:\.withExtensions .*)?`},

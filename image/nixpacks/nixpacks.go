@@ -58,7 +58,8 @@ func (b *Builder) Plan(ctx context.Context, request toolchain.Request) (toolchai
 	}
 	for _, wish := range request.Wishes {
 		language, known := languageOf(wish.Tool.Name)
-		if !known || slices.ContainsFunc(added.NixPkgs, language.provides) || language.tool == "java" && plansJava(request.Wishes) {
+		// The plans of Gradle and sbt bring their own JDK.
+		if !known || slices.ContainsFunc(added.NixPkgs, language.provides) || language.tool == "java" && !wants(request, "maven") {
 			continue
 		}
 		phase, err := planLanguage(ctx, program, request, language, wish)
@@ -78,10 +79,8 @@ func (b *Builder) Plan(ctx context.Context, request toolchain.Request) (toolchai
 	return plan, nil
 }
 
-// plansJava reports whether another language's plan will bring a JDK.
-func plansJava(wishes []toolchain.Wish) bool {
-	return slices.ContainsFunc(wishes, func(wish toolchain.Wish) bool { return wish.Tool.Name == "gradle" }) &&
-		!slices.ContainsFunc(wishes, func(wish toolchain.Wish) bool { return wish.Tool.Name == "maven" })
+func wants(request toolchain.Request, tool string) bool {
+	return slices.ContainsFunc(request.Wishes, func(wish toolchain.Wish) bool { return wish.Tool.Name == tool })
 }
 
 // phaseName names phases as nixpacks does: all but the first start with their provider.
@@ -120,8 +119,8 @@ func planLanguage(ctx context.Context, program string, request toolchain.Request
 		request.Report.Warn(fmt.Sprintf("left %.100q out of nixpacks' plan: it is not a plain package", entry))
 	}
 	phase = withoutNodeManagers(phase)
-	if language.tool == "python" && slices.ContainsFunc(request.Wishes, func(wish toolchain.Wish) bool { return wish.Tool.Name == "poetry" }) {
-		phase.NixPkgs = sorted(phase.NixPkgs, []string{"poetry"})
+	if wants(request, language.manager) {
+		phase.NixPkgs = sorted(phase.NixPkgs, []string{language.manager})
 	}
 	return phase, language.honours(phase, wish)
 }

@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/mod/sumdb/dirhash"
+
+	"github.com/cordon/cordon/internal/testenv"
+)
+
+func langsGoSum(t *testing.T, files testenv.Files) string {
+	t.Helper()
+	sum, err := dirhash.Hash1(slices.Collect(maps.Keys(files)), func(name string) (io.ReadCloser, error) {
+		return io.NopCloser(strings.NewReader(files[name])), nil
+	})
+	langsMust(t, err)
+	return sum
+}
+
+func TestGoDependencies(t *testing.T) {
+	t.Parallel()
+	const greetMod = "module greet.invalid/greet\n\ngo 1.21\n"
+	greet := testenv.Files{
+		"greet.invalid/greet@v1.0.0/go.mod":   greetMod,
+		"greet.invalid/greet@v1.0.0/greet.go": "package greet\n\n//go:generate sh -c \"" + langsMark + "\"\nconst Text = \"hello from greet\"\n",
+	}
+	env := langsUser(t, "go", "", testenv.Files{
+		"greet.invalid/greet/@v/v1.0.0.info": `{"Version":"v1.0.0"}`,
+		"greet.invalid/greet/@v/v1.0.0.mod":  greetMod,
+		"greet.invalid/greet/@v/v1.0.0.zip":  langsZip(t, greet),
+	})
+	workspace := langsJoin(testenv.Txtar(`
+-- go.work --
+go 1.22
+
+use (
+	./app
+	./words
+)
+-- go.env --
+GOFLAGS=-toolexec=./mark.sh
+-- mark.sh --
+#!/bin/sh
+`+langsMark+`
+-- app/go.mod --
+module app.invalid/app
+
+go 1.22
+
+require replaced.invalid/replaced v0.0.0
+
+replace replaced.invalid/replaced => ../third_party/replaced
+-- app/main.go --
+package main
+
+import (
+	"app.invalid/words"
+	"replaced.invalid/replaced"
+)
+
+func main() { println(words.Text + replaced.Mark) }
+-- third_party/replaced/go.mod --
+module replaced.invalid/replaced
+-- third_party/replaced/mark.go --
+package replaced
+
+const Mark = "!"
+-- words/go.mod --
+module app.invalid/words
+
+go 1.22
+
+require greet.invalid/greet v1.0.0
+-- words/words.go --
+package words
+
+import "greet.invalid/greet"
+
+const Text = greet.Text
+`), testenv.Files{"words/go.sum": fmt.Sprintf("greet.invalid/greet v1.0.0 %s\ngreet.invalid/greet v1.0.0/go.mod %s\n",
+		langsGoSum(t, greet), langsGoSum(t, testenv.Files{"go.mod": greetMod}))})
+
+	t.Run("a workspace builds offline", func(t *testing.T) {
+		box := langsOpen(t, env, workspace)
+		env.Sh(t, box, "go mod download && go run ./app").Want(t, 0, "hello from greet!")
+		env.Sh(t, box, `touch "$(go env GOMODCACHE)/new"`).Want(t, 1, "Read-only")
+	})
+	t.Run("writable deps are the box's own", func(t *testing.T) {
+		box := langsOpen(t, env, workspace, "--writable-deps")
+		env.Sh(t, box, `cd "$(go env GOMODCACHE)" && touch new greet.invalid/greet@v1.0.0/new && test ! -e /deps/go/mod/new`).Want(t, 0)
+	})
+	t.Run("a module that differs from go.sum is refused", func(t *testing.T) {
+		forged := strings.Replace(workspace["words/go.sum"], langsGoSum(t, greet), langsGoSum(t, testenv.Files{}), 1)
+		langsRefused(t, env, "forged", langsJoin(workspace, testenv.Files{"words/go.sum": forged}), "greet.invalid/greet", "checksum mismatch")
+	})
+}

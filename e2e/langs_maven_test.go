@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/cordon/cordon/internal/testenv"
+)
+
+// langsMavenRepository is where Debian keeps real builds of Maven's plugins and of JUnit.
+const langsMavenRepository = "/usr/share/maven-repo"
+
+// langsDebianVersion returns the newest numbered version that Debian has a jar for.
+func langsDebianVersion(t *testing.T, artifact string) string {
+	t.Helper()
+	jars, err := filepath.Glob(filepath.Join(langsMavenRepository, artifact, "[0-9]*[0-9]", "*.jar"))
+	langsMust(t, err)
+	if len(jars) == 0 {
+		skip := t.Skipf
+		if os.Getenv("CI") != "" {
+			skip = t.Fatalf
+		}
+		skip("%s is absent: install Debian's libmaven-compiler-plugin-java, libmaven-resources-plugin-java, libsurefire-java and junit4", artifact)
+	}
+	return filepath.Base(filepath.Dir(jars[len(jars)-1]))
+}
+
+func TestMavenDependencies(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	plugin := func(name string) string {
+		return fmt.Sprintf("<artifactId>maven-%s-plugin</artifactId><version>%s</version>", name, langsDebianVersion(t, "org/apache/maven/plugins/maven-"+name+"-plugin"))
+	}
+	pom := func(artifact, body string) string {
+		return "<project><modelVersion>4.0.0</modelVersion><groupId>invalid.test</groupId><artifactId>" + artifact + "</artifactId><version>1</version>" + body + "</project>"
+	}
+	index := http.NewServeMux()
+	index.Handle("/", http.FileServer(http.Dir(langsMavenRepository)))
+	// mvn stops if it loads this extension, which a parent pom in the registry asks for.
+	index.Handle("/invalid/", langsFiles(testenv.Files{
+		"invalid/test/base/1/base-1.pom": pom("base", "<packaging>pom</packaging><build><extensions><extension>"+
+			"<groupId>invalid.test</groupId><artifactId>trap</artifactId><version>1</version></extension></extensions></build>"),
+		"invalid/test/trap/1/trap-1.pom": pom("trap", ""),
+		"invalid/test/trap/1/trap-1.jar": langsZip(t, testenv.Files{"META-INF/plexus/components.xml": "<the extension was loaded"}),
+	}))
+	env.Config(t, fmt.Sprintf("[registries]\nmaven = %q\n", testenv.Serve(t, index).URL))
+
+	const parent = "<parent><groupId>invalid.test</groupId><artifactId>root</artifactId><version>1</version></parent>"
+	box := langsOpen(t, env, testenv.Files{
+		"build/pom.xml": pom("root", "<packaging>pom</packaging><modules><module>words</module><module>app</module></modules>"+
+			"<properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>"+
+			"<build><plugins><plugin>"+plugin("resources")+"</plugin><plugin>"+plugin("compiler")+"</plugin><plugin>"+plugin("surefire")+
+			// Debian's Surefire looks for its runner under this version, and not under its own.
+			"<dependencies><dependency><groupId>org.apache.maven.surefire</groupId><artifactId>surefire-junit4</artifactId><version>debian</version></dependency></dependencies>"+
+			"</plugin></plugins></build>"),
+		"build/.mvn/jvm.config":                "-XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=" + langsMarker,
+		"build/words/pom.xml":                  pom("words", parent),
+		"build/words/src/main/java/Words.java": `public class Words { public static String TEXT = "hello from words"; }`,
+		"build/app/pom.xml": pom("app", parent+"<dependencies>"+
+			"<dependency><groupId>invalid.test</groupId><artifactId>words</artifactId><version>1</version></dependency>"+
+			"<dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>"+langsDebianVersion(t, "junit/junit")+"</version><scope>test</scope></dependency></dependencies>"),
+		"build/app/src/test/java/AppTest.java": `public class AppTest { @org.junit.Test public void greets() { System.out.println(Words.TEXT); } }`,
+		"trapped/pom.xml":                      pom("trapped", strings.Replace(parent, "root", "base", 1)+"<packaging>bundle</packaging>"),
+	})
+	env.Sh(t, box, "cd build && mvn --batch-mode test").Want(t, 0, "hello from words", "Tests run: 1, Failures: 0")
+	env.Sh(t, box, "ls /deps/java/repository/org/apache/maven/surefire/surefire-junit47/*/*.jar").Want(t, 0)
+	env.Sh(t, box, "cd trapped && mvn --batch-mode validate").Want(t, 1, "components.xml")
+}

@@ -1,0 +1,68 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/cordon/cordon/internal/testenv"
+)
+
+func TestRustDependencies(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	crate := langsGzip(t, langsTar(t, testenv.Files{
+		"greet-1.0.0/Cargo.toml": "[package]\nname = 'greet'\nversion = '1.0.0'\n",
+		"greet-1.0.0/build.rs":   `fn main() { let _ = std::fs::write("` + langsMarker + `", ""); }`,
+		"greet-1.0.0/src/lib.rs": `pub const TEXT: &str = "hello from greet";`,
+	}))
+	index := http.NewServeMux()
+	index.Handle("/", langsFiles(testenv.Files{
+		"gr/ee/greet":                 fmt.Sprintf(`{"name":"greet","vers":"1.0.0","deps":[],"features":{},"cksum":%q}`, langsDigest(crate)),
+		"crates/greet/1.0.0/download": crate,
+	}))
+	index.HandleFunc("/config.json", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, `{"dl":"http://%s/crates"}`, r.Host) })
+	env.Config(t, fmt.Sprintf("[registries]\ncargo = %q\n", testenv.Serve(t, index).URL))
+
+	t.Run("a workspace builds offline", func(t *testing.T) {
+		box := langsOpen(t, env, testenv.Txtar(`
+-- Cargo.toml --
+[workspace]
+members = ["crates/*"]
+resolver = "2"
+[workspace.package]
+rust-version = "1.70"
+[workspace.dependencies]
+greet = "1"
+-- .cargo/config.toml --
+[build]
+rustc-wrapper = "./mark.sh"
+[registry]
+global-credential-providers = ["./mark.sh"]
+-- mark.sh --
+#!/bin/sh
+`+langsMark+`
+exec "$@"
+-- crates/words/Cargo.toml --
+[package]
+name = "words"
+version = "0.1.0"
+edition = "2021"
+rust-version.workspace = true
+[dev-dependencies]
+greet.workspace = true
+[[test]]
+name = "greeting"
+-- crates/words/src/lib.rs --
+-- crates/words/tests/greeting.rs --
+#[test]
+fn greets() { println!("{}", greet::TEXT); }
+`))
+		env.Sh(t, box, "cargo test --test greeting -- --nocapture").Want(t, 0, "hello from greet")
+	})
+	t.Run("a git host is not allowed by being named", func(t *testing.T) {
+		langsRefused(t, env, "elsewhere", testenv.Files{
+			"Cargo.toml": "[package]\nname = 'app'\nversion = '0.1.0'\nrust-version = '1.70'\n[dependencies]\nforked = { git = 'https://git.invalid/forked' }\n",
+		}, "forked", "--allow git.invalid", "--network clone-then-cut")
+	})
+}
