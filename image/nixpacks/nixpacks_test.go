@@ -101,7 +101,7 @@ func (r *replay) request(files string) toolchain.Request {
 	for _, project := range ecosystem.Find(ecosystem.Repo{Tree: request.Tree}) {
 		request.Dirs, request.Wishes = append(request.Dirs, project.Dir), append(request.Wishes, project.Tools...)
 	}
-	request.Wishes, _ = toolchain.Merge(request.Wishes)
+	request.Wishes = toolchain.Merge(request.Wishes)
 	return request
 }
 
