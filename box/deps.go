@@ -4,9 +4,16 @@ import (
 	"context"
 
 	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/policy"
 )
+
+// chosenImage is a draft's image, and what it was made from.
+type chosenImage struct {
+	recipe *image.Recipe
+	result image.Result
+}
 
 // baseImage finds the base image, or makes it.
 func (c *Client) baseImage(ctx context.Context, _ policy.Settings) (driver.Image, error) {
