@@ -38,8 +38,10 @@ type Subject struct {
 
 // Run is a command that a review ran, and how it ended.
 type Run struct {
-	Args     []string `json:"args"`
-	ExitCode int      `json:"exitCode"`
+	Args []string `json:"args"`
+	// Dir is its folder in the repository, if it is a lifecycle script.
+	Dir      string `json:"dir,omitempty"`
+	ExitCode int    `json:"exitCode"`
 	// TimedOut says that it was still running when its time was up.
 	TimedOut bool `json:"timedOut"`
 	// Output is the end of what it printed.

@@ -21,6 +21,7 @@ func (r Report) facts() []fact {
 		network += ", allowing " + strings.Join(box.Allow, ", ")
 	}
 	return []fact{
+		{"id", box.ID},
 		{"source", box.Source},
 		{"commit", box.Commit},
 		{"created", box.Created.UTC().Format("2006-01-02 15:04:05 UTC")},
@@ -61,10 +62,14 @@ func (p Phase) summary() string {
 }
 
 func (r Run) outcome() string {
+	outcome := fmt.Sprintf("exited with %d", r.ExitCode)
 	if r.TimedOut {
-		return "stopped when its time was up"
+		outcome = "stopped when its time was up"
 	}
-	return fmt.Sprintf("exited with %d", r.ExitCode)
+	if r.Dir != "" && r.Dir != "." {
+		outcome += ", in " + r.Dir
+	}
+	return outcome
 }
 
 // byProcess groups actions under the ID of a shown process, and the others under zero.

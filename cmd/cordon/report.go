@@ -1,0 +1,64 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"os"
+
+	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/internal/fault"
+)
+
+func init() {
+	register(command{name: "report", group: groupReview, help: "Show what a box did, even after it was destroyed.", flags: &reportCmd{}})
+}
+
+// reportFlags are shared by report and review.
+type reportFlags struct {
+	HTML   string        `help:"Also write the report as one self-contained page."             name:"html"          placeholder:"FILE"`
+	FailOn scan.Severity `help:"Exit with 7 on anything at or above info, warning or alarm." placeholder:"LEVEL"`
+}
+
+type reportCmd struct {
+	boxArg
+	reportFlags
+}
+
+func (c *reportCmd) Run(ctx context.Context, a *app) error {
+	found, err := a.client.Report(ctx, c.Box)
+	if err != nil {
+		return err
+	}
+	if a.JSON {
+		err = printJSON(found)
+	} else {
+		err = found.WriteText(os.Stdout)
+	}
+	if err != nil {
+		return err
+	}
+	return c.conclude(a, found)
+}
+
+// conclude writes the page, and judges the reports.
+func (f reportFlags) conclude(a *app, reports ...box.Report) error {
+	if f.HTML != "" && len(reports) > 0 {
+		var page bytes.Buffer
+		if err := reports[0].WriteHTML(&page); err != nil {
+			return err
+		}
+		if err := os.WriteFile(f.HTML, page.Bytes(), 0o600); err != nil {
+			return fault.New(fault.Failed, "cannot write the page: %w", err).
+				WithHint("`cordon report %s --html FILE` writes it elsewhere", reports[0].Box.ID)
+		}
+		a.progress.Note("wrote " + f.HTML)
+	}
+	for _, found := range reports {
+		if f.FailOn != 0 && found.Worst() >= f.FailOn {
+			return fault.New(fault.Findings, "%s has %s, and --fail-on is %s", found.Box.Source, found.Summary(), f.FailOn).
+				WithHint("`cordon report %s` shows them again", found.Box.ID)
+		}
+	}
+	return nil
+}

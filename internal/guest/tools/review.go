@@ -1,0 +1,96 @@
+package tools
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cordon/cordon/internal/text"
+)
+
+func init() {
+	register("lifecycle", listLifecycle)
+	register("await-idle", awaitIdle)
+}
+
+// script is a command that installing the repository would run.
+type script struct {
+	Args []string
+	Dir  string
+}
+
+// listLifecycle prints the scripts of the tree in the working folder, nearest the root first.
+func listLifecycle([]string) error {
+	scripts := []script{}
+	err := fs.WalkDir(os.DirFS("."), ".", func(file string, entry fs.DirEntry, unreadable error) error {
+		if unreadable != nil || entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules") {
+			return fs.SkipDir
+		}
+		for _, args := range commandsOf(file) {
+			scripts = append(scripts, script{Args: args, Dir: path.Dir(file)})
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	depth := func(s script) int { return strings.Count(path.Join(s.Dir, "file"), "/") }
+	slices.SortStableFunc(scripts, func(a, b script) int { return depth(a) - depth(b) })
+	return json.NewEncoder(os.Stdout).Encode(scripts)
+}
+
+func commandsOf(file string) [][]string {
+	switch path.Base(file) {
+	case "package.json":
+		return npmLifecycle(file)
+	case "setup.py":
+		return [][]string{{"python3", "setup.py", "build", "--build-base=/tmp/review", "install", "--root=/tmp/review"}}
+	case "build.rs":
+		return [][]string{{"cargo", "check", "--offline"}}
+	case "extconf.rb":
+		return [][]string{{"ruby", "extconf.rb"}}
+	}
+	return nil
+}
+
+// npmLifecycle lists what `npm install` runs, in its order.
+func npmLifecycle(file string) (commands [][]string) {
+	const maxManifest = 16 << 20
+	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > maxManifest {
+		return nil
+	}
+	// Maps match keys exactly, as npm does. npm runs nothing from a file that it cannot read.
+	var manifest, scripts map[string]json.RawMessage
+	saved, _ := os.ReadFile(file)
+	if json.Unmarshal(text.Decode(saved), &manifest) != nil || json.Unmarshal(manifest["scripts"], &scripts) != nil {
+		return nil
+	}
+	for _, name := range []string{"preinstall", "install", "postinstall", "prepublish", "preprepare", "prepare", "postprepare"} {
+		if _, has := scripts[name]; has {
+			// The flag keeps npm from running each script's pre and post scripts a second time.
+			commands = append(commands, []string{"npm", "run", "--ignore-scripts", name})
+		}
+	}
+	return commands
+}
+
+// awaitIdle returns once the guest and this tool are the container's only processes.
+func awaitIdle([]string) error {
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		entries, err := os.ReadDir("/proc")
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			pid, err := strconv.Atoi(entry.Name())
+			return err == nil && pid != 1 && pid != os.Getpid()
+		}) {
+			return nil
+		}
+	}
+}
