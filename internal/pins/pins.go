@@ -8,8 +8,6 @@ import (
 	_ "github.com/alecthomas/kong"
 	_ "github.com/cespare/xxhash/v2"
 	_ "github.com/docker/cli/cli/connhelper"
-	_ "github.com/docker/docker/client"
-	_ "github.com/docker/docker/pkg/stdcopy"
 	_ "github.com/docker/go-connections/nat"
 	_ "github.com/docker/go-connections/tlsconfig"
 	_ "github.com/docker/go-units"

@@ -1,0 +1,55 @@
+package gates_test
+
+import (
+	"testing"
+
+	"github.com/cordon/cordon/gates"
+	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/policy"
+)
+
+// The gates on the engine's report are tested against real containers, in e2e. These are the
+// cases that no sound engine will produce.
+
+func TestWhatIsUnknownIsRefused(t *testing.T) {
+	cases := map[string][]gates.Verdict{
+		"no verdicts":      nil,
+		"the zero verdict": {{}},
+		"an unknown role":  gates.Judge(inspect.Container{}, policy.Container{Role: "admin"}),
+	}
+	for _, role := range policy.Roles() {
+		cases["no facts for "+string(role)] = gates.Judge(inspect.Container{}, policy.Container{Role: role})
+	}
+	for name, verdicts := range cases {
+		if !fault.Is(gates.Refusal(verdicts), fault.GateRefused) {
+			t.Errorf("%s passes", name)
+		}
+	}
+}
+
+func TestTheKernelMustAgreeWithTheEngine(t *testing.T) {
+	want := policy.Container{Role: policy.RoleBox, Limits: policy.Limits{Memory: policy.GiB, Pids: 100}}
+	sound := inspect.Kernel{PID: 1, UID: 1000, NoNewPrivs: true, Seccomp: true, ReadOnlyRoot: true, Memory: policy.GiB, Pids: 100}
+	if verdict := gates.JudgeKernel(sound, want); !verdict.OK {
+		t.Fatal(verdict)
+	}
+	for name, spoil := range map[string]func(*inspect.Kernel){
+		"a shared pid namespace": func(k *inspect.Kernel) { k.PID = 2 },
+		"root":                   func(k *inspect.Kernel) { k.UID = 0 },
+		"a capability":           func(k *inspect.Kernel) { k.Capabilities = 1 },
+		"working setuid":         func(k *inspect.Kernel) { k.NoNewPrivs = false },
+		"no seccomp":             func(k *inspect.Kernel) { k.Seccomp = false },
+		"a writable root":        func(k *inspect.Kernel) { k.ReadOnlyRoot = false },
+		"an interface":           func(k *inspect.Kernel) { k.Interfaces = []string{"eth0"} },
+		"more memory":            func(k *inspect.Kernel) { k.Memory *= 2 },
+		"unlimited memory":       func(k *inspect.Kernel) { k.Memory = -1 },
+		"unlimited processes":    func(k *inspect.Kernel) { k.Pids = -1 },
+	} {
+		seen := sound
+		spoil(&seen)
+		if gates.JudgeKernel(seen, want).OK {
+			t.Errorf("%s passes", name)
+		}
+	}
+}
