@@ -51,6 +51,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if err := d.finish(ctx); err != nil {
 		return nil, err
 	}
+	if err := d.keepRecord(ctx); err != nil {
+		c.progress.Warn("no report will outlive this box: " + err.Error())
+	}
 	return d.Box, depsErr
 }
 
