@@ -39,7 +39,7 @@ func TestWhatCannotBeClassifiedGoesToTheBoxWhole(t *testing.T) {
 		"./git status", "$GIT status", "env git status", "sh -c 'git status'", "/tmp/cordon pull", "cordon uninstall claude", "cd $(npm root)",
 		"git bisect run npm test", "git rebase -x 'npm test' main", "git submodule foreach make", "git -c core.pager=./x log", "git my-alias",
 		"git fetch --upload-pack=./x", "GIT_SSH_COMMAND=./x git fetch", "PATH=. git status", "gh my-extension", "ssh -oProxyCommand=./x a.invalid",
-		"git add $(ls)", "git log <(./x)", "git log ${a:-$(./x)}", "git log $((a))", "git log ${a@P}", "git status > $(./x)", "git commit -m $(./x)",
+		"git add $(ls)", "git log <(./x)", "git log ${a:-$(./x)}", "git log $((a))", "git log ${a@P}", "git status >$(./x)", "git commit -m $(./x)",
 		"for f in a b; do git add $f; done", "git() { ./x; }; git status; ls", "A=$(ls); git add $A", "set -e; npm test; git push",
 		"export A=1; git status; npm test", "git status; test $? = 0", "pushd sub; git status", strings.Repeat("(", maxParsed+1),
 	} {
