@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/scanview"
+)
+
+func init() {
+	register(command{name: "scan", group: groupReview, help: "List what a repository would run unasked, and what it hides.", flags: &scanCmd{}})
+}
+
+type scanCmd struct {
+	sourceFlags
+
+	Target  string        `arg:"" help:"A source, as for create, or a box. The default is the current directory's box." name:"source|box" optional:""`
+	AllRefs bool          `help:"Scan every branch and tag too."`
+	SARIF   bool          `help:"Print SARIF 2.1.0." name:"sarif"`
+	FailOn  scan.Severity `help:"Exit 7 for a finding at this level or worse: info, warning or alarm." placeholder:"LEVEL"`
+}
+
+func (*scanCmd) Help() string {
+	return `The files are read in an offline container, and none of them runs.
+
+Examples:
+
+  cordon scan github.com/expressjs/express
+  cordon scan --all-refs --fail-on alarm .
+  cordon scan my-box --sarif > scan.sarif`
+}
+
+func (c *scanCmd) Run(ctx context.Context, a *app) error {
+	if c.SARIF && a.JSON {
+		return fault.New(fault.Usage, "--sarif and --json are different formats").WithHint("choose one")
+	}
+	result, err := c.scan(ctx, a)
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.SARIF:
+		err = json.NewEncoder(os.Stdout).Encode(scanview.SARIF(result))
+	case a.JSON:
+		err = printJSON(result)
+	default:
+		_, err = fmt.Print(scanview.Text(result))
+	}
+	if err == nil && c.FailOn != 0 && len(result.AtLeast(c.FailOn)) > 0 {
+		return fault.New(fault.Findings, "the scan has findings at or above %s", c.FailOn).WithHint("read them before you open or install the repository")
+	}
+	return err
+}
+
+// scan takes a bare word for a box if there is one of that name. A folder can always be spelled ./NAME.
+func (c *scanCmd) scan(ctx context.Context, a *app) (scan.Result, error) {
+	if !strings.ContainsAny(c.Target, "/:") && !strings.HasPrefix(c.Target, ".") {
+		b, err := a.client.Find(ctx, c.Target)
+		if err == nil && c.Ref != "" {
+			return scan.Result{}, fault.New(fault.Usage, "--ref is for a source, and %s is a box", b.Name()).WithHint("--all-refs scans a box's other refs")
+		} else if err == nil {
+			return b.Scan(ctx, c.AllRefs)
+		}
+		if _, missing := os.Stat(c.Target); missing != nil {
+			return scan.Result{}, err
+		}
+	}
+	options := boxFlags{sourceFlags: c.sourceFlags}.options()
+	return a.client.Scan(ctx, c.Target, options, c.AllRefs)
+}
