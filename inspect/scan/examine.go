@@ -2,6 +2,7 @@ package scan
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -41,7 +42,6 @@ func (r *reader) read(file tree.File, whole bool) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it could not be read: %w", err)
 	}
-	defer content.Close()
 	r.buffer.Reset()
 	r.buffer.Grow(2 * head)
 	_, err = io.CopyN(&r.buffer, content, head)
@@ -53,7 +53,8 @@ func (r *reader) read(file tree.File, whole bool) ([]byte, error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	return r.buffer.Bytes(), err
+	// A git object is checked as it is closed.
+	return r.buffer.Bytes(), cmp.Or(content.Close(), err)
 }
 
 func examine(reader *reader, subject subject) examination {
@@ -61,7 +62,7 @@ func examine(reader *reader, subject subject) examination {
 	kind := kindOf(subject.Path)
 	matters := kind >= code || len(subject.rules) > 0
 	content, err := reader.read(subject.File, matters && kind != media)
-	if err != nil && kind != media {
+	if err != nil && (kind != media || !errors.Is(err, errTooLarge)) {
 		finding := unreadable(subject.Path, err)
 		if errors.Is(err, errTooLarge) && !matters {
 			finding.Severity = Info

@@ -114,3 +114,27 @@ func TestAHostileGitDirectoryRunsNothing(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 }
+
+func TestForgedObjectsAreNotBelieved(t *testing.T) {
+	r := newRepository(t)
+	r.commit("-- a/package.json --\n{}\n")
+	r.commit("-- a/package.json --\n{\"scripts\": {\"install\": \"touch marker\"}}\n")
+	forge := func(path string) {
+		file := func(revision string) string {
+			id := r.git("rev-parse", revision+":"+path)
+			return filepath.Join(r.root, ".git/objects", id[:2], id[2:])
+		}
+		harmless, forged := file("HEAD~"), file("HEAD")
+		check(t, os.Remove(forged))
+		check(t, os.Link(harmless, forged))
+	}
+	forge("a/package.json")
+	result, err := Changes(filepath.Join(r.root, ".git"), "HEAD~", "HEAD")
+	if check(t, err); listing(result) != "warning unreadable read a/package.json\n" {
+		t.Errorf("a forged file gave %+v", result)
+	}
+	forge("a")
+	if _, err := Changes(filepath.Join(r.root, ".git"), "HEAD~", "HEAD"); err == nil {
+		t.Error("a forged folder is no error")
+	}
+}

@@ -3,13 +3,19 @@ package tree
 import (
 	"bufio"
 	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // Repository reads trees from a git directory, which may be hostile. It uses only plumbing that
@@ -52,34 +58,6 @@ func (r *Repository) git(args ...string) *exec.Cmd {
 	return cmd
 }
 
-// records runs git and calls each with every record of its output, until that fails.
-func (r *Repository) records(end byte, each func(record string) error, args ...string) error {
-	var stderr bytes.Buffer
-	cmd := r.git(args...)
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	for reader := bufio.NewReader(stdout); err == nil; {
-		var record string
-		if record, err = reader.ReadString(end); err == nil {
-			err = each(record[:len(record)-1])
-		}
-	}
-	stdout.Close()
-	failure := cmd.Wait()
-	if !errors.Is(err, io.EOF) {
-		return err
-	} else if failure != nil {
-		return fmt.Errorf("git %s: %w: %s", args[0], failure, bytes.TrimSpace(stderr.Bytes()))
-	}
-	return nil
-}
-
 // Ref is a branch or a tag.
 type Ref struct {
 	Name, Tree string
@@ -87,80 +65,135 @@ type Ref struct {
 
 // Refs lists the refs that point to a commit: branches, then remote ones, then tags.
 func (r *Repository) Refs() ([]Ref, error) {
+	listed, err := r.git("for-each-ref", "--format=%(refname:short) %(tree)%(*tree) %(symref)").Output()
+	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
+		return nil, fmt.Errorf("git could not list the refs: %s", bytes.TrimSpace(failure.Stderr))
+	}
 	var refs []Ref
-	err := r.records('\n', func(record string) error {
-		if fields := strings.Split(record, " "); len(fields) == 3 && fields[1] != "" && fields[2] == "" {
+	for line := range strings.Lines(string(listed)) {
+		if fields := strings.Split(line, " "); len(fields) == 3 && fields[1] != "" && fields[2] == "\n" {
 			refs = append(refs, Ref{Name: fields[0], Tree: fields[1]})
 		}
-		return nil
-	}, "for-each-ref", "--format=%(refname:short) %(tree)%(*tree) %(symref)")
+	}
 	return refs, err
 }
 
 // Tree lists a commit or a tree. Submodules are not part of it.
 func (r *Repository) Tree(revision string) (*Tree, error) {
-	var files []File
-	err := r.records(0, func(record string) error {
-		header, name, _ := strings.Cut(record, "\t")
-		fields := strings.Fields(header)
-		if len(fields) != 3 || fields[1] != "blob" {
-			return nil
+	root, err := r.object(revision + "^{tree}")
+	if err == nil {
+		err = root.Close()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", revision, err)
+	}
+	lister := lister{Repository: r}
+	err = lister.folder("", root.id)
+	return sorted(lister.files, func(id string) (io.ReadCloser, error) { return r.object(id) }), err
+}
+
+// lister reads trees itself, as git ls-tree would believe a forged one.
+type lister struct {
+	*Repository
+	files   []File
+	entries int
+}
+
+func (l *lister) folder(prefix, id string) error {
+	const (
+		maxPath     = 4096
+		maxTreeSize = 64 << 20
+	)
+	if len(prefix) > maxPath {
+		return fmt.Errorf("a path is longer than %d bytes", maxPath)
+	}
+	content, err := l.read(id, maxTreeSize)
+	for len(content) > 0 && err == nil {
+		header, rest, _ := bytes.Cut(content, []byte{0})
+		mode, name, _ := strings.Cut(string(header), " ")
+		bits, malformed := strconv.ParseUint(mode, 8, 32)
+		if malformed != nil || len(rest) < len(id)/2 {
+			return fmt.Errorf("the tree %s is malformed", id)
 		}
-		file := File{Path: name, ID: fields[2]}
-		if fields[0] == "120000" {
-			file.Target, file.Err = r.linkTarget(file.ID)
-		}
-		if files = append(files, file); len(files) > MaxFiles {
+		if l.entries++; l.entries > MaxFiles {
 			return ErrTooManyFiles
 		}
-		return nil
-	}, "ls-tree", "-r", "-z", "--full-tree", "--end-of-options", revision)
-	return sorted(files, r.open), err
-}
-
-func (r *Repository) linkTarget(id string) (string, error) {
-	const maxPath = 4096
-	content, err := r.open(id)
-	if err != nil {
-		return "", err
+		file := File{Path: prefix + name, ID: hex.EncodeToString(rest[:len(id)/2])}
+		content = rest[len(id)/2:]
+		switch bits & syscall.S_IFMT {
+		case syscall.S_IFDIR:
+			err = l.folder(file.Path+"/", file.ID)
+		case syscall.S_IFLNK:
+			target, err := l.read(file.ID, maxPath)
+			file.Target, file.Err = string(target), err
+			fallthrough
+		case syscall.S_IFREG:
+			l.files = append(l.files, file)
+		}
 	}
-	target, err := io.ReadAll(io.LimitReader(content, maxPath))
-	return string(target), errors.Join(err, content.Close())
+	return err
 }
 
-func (r *Repository) open(id string) (io.ReadCloser, error) {
-	r.reading.Lock()
-	size, err := r.request(id)
+func (r *Repository) read(id string, limit int64) ([]byte, error) {
+	content, err := r.object(id)
 	if err != nil {
-		r.reading.Unlock()
 		return nil, err
 	}
-	return &blob{LimitedReader: io.LimitedReader{R: r.answers, N: size}, repository: r}, nil
+	if content.rest.N > limit {
+		return nil, errors.Join(fmt.Errorf("the object %s is larger than %d bytes", id, limit), content.Close())
+	}
+	whole, err := io.ReadAll(content)
+	return whole, errors.Join(err, content.Close())
 }
 
-func (r *Repository) request(id string) (size int64, err error) {
-	if _, err := io.WriteString(r.requests, id+"\n"); err != nil {
-		return 0, err
-	}
-	header, err := r.answers.ReadString('\n')
-	if err != nil {
-		return 0, err
-	}
-	var kind string
-	if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
-		return 0, errors.New("the repository lacks its content")
-	}
-	return size, nil
-}
-
-type blob struct {
-	io.LimitedReader
+// object is one answer of git cat-file, which does not check that content matches its id.
+type object struct {
+	id         string
+	rest       io.LimitedReader
+	digest     hash.Hash
 	repository *Repository
 }
 
-// Close skips the rest of the answer and its closing line break, and lets the next reader in.
-func (b *blob) Close() error {
-	defer b.repository.reading.Unlock()
-	_, err := io.CopyN(io.Discard, b.R, b.N+1)
-	return err
+func (r *Repository) object(name string) (_ *object, err error) {
+	r.reading.Lock()
+	defer func() {
+		if err != nil {
+			r.reading.Unlock()
+		}
+	}()
+	if _, err := fmt.Fprintln(r.requests, strings.ReplaceAll(name, "\n", " ")); err != nil {
+		return nil, err
+	}
+	header, err := r.answers.ReadString('\n')
+	if err != nil {
+		return nil, fmt.Errorf("git could not read the repository: %w", err)
+	}
+	o := &object{repository: r, digest: sha1.New()}
+	var kind string
+	if _, err := fmt.Sscanf(header, "%s %s %d", &o.id, &kind, &o.rest.N); err != nil {
+		return nil, errors.New("the repository lacks that object")
+	}
+	if len(o.id) == hex.EncodedLen(sha256.Size) {
+		o.digest = sha256.New()
+	}
+	fmt.Fprintf(o.digest, "%s %d\x00", kind, o.rest.N)
+	o.rest.R = io.TeeReader(r.answers, o.digest)
+	return o, nil
+}
+
+func (o *object) Read(p []byte) (int, error) { return o.rest.Read(p) }
+
+// Close skips the rest of the answer, checks the whole, and lets the next reader in.
+func (o *object) Close() error {
+	defer o.repository.reading.Unlock()
+	if _, err := io.Copy(io.Discard, o); err != nil {
+		return err
+	}
+	if _, err := o.repository.answers.Discard(len("\n")); err != nil {
+		return err
+	}
+	if hex.EncodeToString(o.digest.Sum(nil)) != o.id {
+		return fmt.Errorf("the object %s is forged or damaged", o.id)
+	}
+	return nil
 }
