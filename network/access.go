@@ -108,3 +108,13 @@ func (g Grant) reason() string {
 	}
 	return g.Origin
 }
+
+// Overrides returns a deny rule that leaves nothing of an allow rule, if there is one.
+func (a Access) Overrides(allow Rule) (Rule, bool) {
+	for _, deny := range a.Deny {
+		if deny == allow || allow.name != "" && (deny.kind == ruleWildcard || allow.kind == ruleName) && deny.covers(Endpoint{Host: allow.name, Port: allow.port}) {
+			return deny, true
+		}
+	}
+	return Rule{}, false
+}

@@ -3,6 +3,7 @@
 package network
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -35,17 +36,14 @@ type Endpoint struct {
 
 func (e Endpoint) String() string { return net.JoinHostPort(e.Host, strconv.Itoa(int(e.Port))) }
 
-// ParseEndpoint reads HOST:PORT.
+// ParseEndpoint reads HOST:PORT, or HOST for port 443.
 func ParseEndpoint(text string) (Endpoint, error) {
 	host, port, err := splitPort(text)
 	if err != nil {
 		return Endpoint{}, err
 	}
-	if port == 0 {
-		return Endpoint{}, errors.New("it has no port")
-	}
 	host, err = normalize(host)
-	return Endpoint{Host: host, Port: port}, err
+	return Endpoint{Host: host, Port: cmp.Or(port, portHTTPS)}, err
 }
 
 // EndpointOf returns the server that a URL names. Its errors never quote the URL, which may hold a token.

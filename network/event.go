@@ -33,6 +33,8 @@ type Request struct {
 // Target is the host, with the port if there is one.
 func (r Request) Target() string { return withPort(r.Host, r.Port) }
 
+func (r Request) gotOut() bool { return r.Allowed && r.Failure == "" }
+
 // Event is a request, made Count times from Time to Last. One with a Count of zero only adds bytes
 // to a connection that was recorded when it opened.
 type Event struct {

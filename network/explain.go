@@ -47,7 +47,7 @@ func remedy(needs []string, network policy.Network, phase policy.Phase, box stri
 	}
 	flags := "--allow " + strings.Join(needs, " --allow ")
 	switch {
-	case phase == policy.PhaseRun && network == policy.Allowlist:
+	case phase == policy.PhaseRun && network == policy.Allowlist && box != "":
 		return fmt.Sprintf("if you trust it: cordon net allow %s %s (at create: %s)", box, strings.Join(needs, " "), flags)
 	case phase == policy.PhaseRun, phase == policy.PhaseScripts && network != policy.Allowlist && network != policy.CloneThenCut:
 		flags = "--network allowlist " + flags

@@ -25,7 +25,7 @@ func ReadLog(path string) ([]Event, error) {
 	return decode(content, true)
 }
 
-// RefusedSince returns what the log shows as refused at or after the given time. When the log has
+// RefusedSince returns what the log shows as refused or unreachable at or after the given time. When the log has
 // not changed since, as after most commands, it costs one stat.
 func RefusedSince(path string, since time.Time) ([]Event, error) {
 	const clockSlack = 20 * time.Millisecond // File times come from a coarser clock.
@@ -33,7 +33,7 @@ func RefusedSince(path string, since time.Time) ([]Event, error) {
 		return nil, nil
 	}
 	events, err := ReadLog(path)
-	return slices.DeleteFunc(events, func(event Event) bool { return event.Allowed || event.Last.Before(since) }), err
+	return slices.DeleteFunc(events, func(event Event) bool { return event.gotOut() || event.Last.Before(since) }), err
 }
 
 // FollowLog shows what the log holds, and then each new event, until ctx ends or the log is removed.

@@ -14,7 +14,8 @@ func RunAccess(record store.Record, state store.State) network.Access {
 		return network.Access{Network: policy.Offline, Phase: policy.PhaseRun}
 	}
 	return network.Access{
-		Network: record.Network, Phase: policy.PhaseRun, Allow: allow, Deny: deny,
+		Network: record.Network, Phase: policy.PhaseRun,
+		Allow: append(allow, state.Network.Allow...), Deny: append(deny, state.Network.Deny...),
 		Registries: state.Network.Registries, Mirrors: state.Network.Mirrors,
 	}
 }

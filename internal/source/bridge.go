@@ -26,8 +26,8 @@ const (
 // target is a repository, and whether the user chose it.
 type target struct {
 	remote
-	// trusted targets may be on a private address, and get the user's credential.
-	trusted bool
+	// trusted targets get the user's credential. Both they and nearby ones may be on a private address.
+	trusted, nearby bool
 }
 
 // service is what a bridge carries.
@@ -81,8 +81,9 @@ func (c *cloner) overBridge(ctx context.Context, to target, carried service, use
 }
 
 func (c *cloner) access(to target, carried service) network.Access {
-	access := network.Access{Phase: policy.PhaseClone, Deny: c.Deny, FollowLinks: !to.trusted || carried.lfs}
-	if to.trusted {
+	access := network.Access{Phase: policy.PhaseClone, Deny: c.Deny, FollowLinks: true}
+	if to.trusted || to.nearby {
+		access.FollowLinks = carried.lfs
 		access.Allow, access.GitHosts = c.Allow, []network.Endpoint{to.server}
 		if to.scheme == schemeHTTP && !to.portTyped || to.scheme == schemeSSH && carried.lfs {
 			access.GitHosts = append(access.GitHosts, network.Endpoint{Host: to.server.Host, Port: httpsPort})
@@ -119,7 +120,7 @@ func (b *bridge) explain(err error) error {
 		return err
 	}
 	if refused, ok := errors.AsType[*network.RefusedError](err); ok {
-		return fault.New(fault.Failed, "%w", refused)
+		return fault.New(fault.Failed, "%w", refused).WithHint("check your deny rules; only a host that you name yourself may be private")
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
 		return fault.New(fault.NotFound, "there is no host %s", lookup.Name).WithHint("check the URL")

@@ -34,6 +34,10 @@ type Options struct {
 	// Ask, if not nil, is asked to approve a URL that could not be fetched anonymously.
 	Ask func(url string) bool
 
+	// Anonymous is for a source that the user did not choose. It is fetched with no credential, and
+	// from a public address unless PrivateHost is set too.
+	Anonymous, PrivateHost bool
+
 	// Allow counts only for its ranges, which open private LFS storage.
 	Allow, Deny []network.Rule
 	Log         *network.Log
@@ -65,6 +69,10 @@ func Clone(ctx context.Context, container Container, from Source, dir string, op
 	}
 	c := &cloner{Options: options, container: container}
 	top := tree{git: git{runner: container, dir: dir}, origin: target{remote: from.remote, trusted: true}}
+	if options.Anonymous {
+		c.Approved, c.Ask, from.remote.typed = nil, nil, nil
+		top.origin = target{remote: from.remote.anonymous(), nearby: options.PrivateHost}
+	}
 	err := c.overBridge(ctx, top.origin, gitService, func(b *bridge) error {
 		return c.checkOut(ctx, top.git.through(b), from)
 	})

@@ -143,6 +143,8 @@ func TestCredentials(t *testing.T) {
 
 	home = becomeUser(t, withHelper)
 	mustFail(t, withToken(server+"/moved.git"), Options{}, fault.Auth, "has moved")
+	mustFail(t, withToken(url), Options{Anonymous: true, PrivateHost: true}, fault.Auth, "no credential")
+	mustFail(t, url, Options{Anonymous: true}, fault.Failed, "was refused")
 	logPath := filepath.Join(t.TempDir(), "log")
 	log, err := network.OpenLog(logPath)
 	if err != nil {

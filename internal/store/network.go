@@ -7,4 +7,7 @@ type Network struct {
 	// Registries and Mirrors are what the rule @registries stands for.
 	Registries []network.Endpoint `json:"registries,omitempty"`
 	Mirrors    []network.Endpoint `json:"mirrors,omitempty"`
+	// Allow and Deny are the rules that were added after the box was made.
+	Allow []network.Rule `json:"allow,omitempty"`
+	Deny  []network.Rule `json:"deny,omitempty"`
 }
