@@ -3,6 +3,7 @@ package box
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -150,7 +151,7 @@ func (b *Box) changeRules(ctx context.Context, texts []string, change func(*stor
 
 // NetworkLog returns every different lookup and connection since the clone, with repeats added up.
 func (b *Box) NetworkLog(ctx context.Context) ([]network.Event, error) {
-	if err := b.keeper.Sync(ctx); err != nil {
+	if err := b.keeper.Sync(ctx); err != nil && !errors.Is(err, keeper.ErrNotRunning) {
 		return nil, err
 	}
 	return network.ReadLog(b.client.home.NetworkLog(b.id))

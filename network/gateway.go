@@ -3,6 +3,7 @@ package network
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -145,6 +146,16 @@ func (g *Gateway) Update(access Access) {
 	g.mu.Unlock()
 	for tunnel, verdict := range denied {
 		_ = tunnel.refuse(Verdict{Reason: "closed: " + verdict.Reason})
+	}
+}
+
+// Close ends every open connection, so that what each carried is on record.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	open := slices.Collect(maps.Keys(g.tunnels))
+	g.mu.Unlock()
+	for _, tunnel := range open {
+		tunnel.Close()
 	}
 }
 

@@ -79,7 +79,7 @@ func TestOtherProtocolsAreNeverStalledAndAreCounted(t *testing.T) {
 		expect(t, conn, message)
 		sent += len(message)
 	}
-	w.Update(Access{})
+	w.Close()
 	if event := w.events(t)[0]; event.Count != 1 || event.BytesUp != int64(sent) || event.BytesDown != int64(sent+len(greeting)) {
 		t.Errorf("the log has %+v", event)
 	}

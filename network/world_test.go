@@ -36,7 +36,7 @@ func newWorld(t *testing.T, access Access, server net.Addr) *world {
 	}
 	w.Gateway = NewGateway(access, log)
 	t.Cleanup(func() {
-		w.Update(Access{})
+		w.Close()
 		if err := log.Close(); err != nil {
 			t.Error(err)
 		}

@@ -27,6 +27,8 @@ type Options struct {
 	// Depth is how many commits to take, or 0 for all.
 	Depth           int
 	Submodules, LFS bool
+	// AllRefs takes every branch and tag, not only the one that is checked out.
+	AllRefs bool
 
 	// Approved are repositories that a submodule or an LFS config may name, and then be fetched as if
 	// the user had typed them. Any other gets no credential and no private address.
@@ -74,7 +76,11 @@ func Clone(ctx context.Context, container Container, from Source, dir string, op
 		top.origin = target{remote: from.remote.anonymous(), nearby: options.PrivateHost}
 	}
 	err := c.overBridge(ctx, top.origin, gitService, func(b *bridge) error {
-		return c.checkOut(ctx, top.git.through(b), from)
+		git := top.git.through(b)
+		if err := c.checkOut(ctx, git, from); err != nil || !c.AllRefs {
+			return err
+		}
+		return c.fetchAllRefs(ctx, git)
 	})
 	if err != nil {
 		return Result{}, err

@@ -58,6 +58,9 @@ func TestRefs(t *testing.T) {
 			}
 		})
 	}
+	if f, _ := mustClone(t, repo.URL, Options{Depth: 1, AllRefs: true}); f.Git(t, "rev-parse", "origin/feature/x", "v1^{}") != feature+"\n"+old {
+		t.Error("AllRefs missed a ref")
+	}
 	for _, ref := range []string{"nope", "feature/x/src", "pull/9", "abcdef12", strings.Repeat("1", 40), "refs/heads/nope", "refs/nope"} {
 		mustFail(t, repo.URL, Options{Ref: ref, Depth: 1}, fault.NotFound, ref)
 	}

@@ -217,6 +217,14 @@ func (c *cloner) fetchCommit(ctx context.Context, git git, id string) error {
 	return c.searchHistory(ctx, git, id) // Some servers give out only what a ref points at.
 }
 
+func (c *cloner) fetchAllRefs(ctx context.Context, git git) error {
+	if refs, err := listRefs(ctx, git); err != nil || len(refs) == 0 {
+		return err
+	}
+	return c.transfer(ctx, git, []string{"fetch", "--quiet", "--no-recurse-submodules"},
+		"--", "origin", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*")
+}
+
 // searchHistory finds a commit that cannot be asked for, such as one known by the start of its id.
 func (c *cloner) searchHistory(ctx context.Context, git git, id string) error {
 	if err := initialize(ctx, git); err != nil {
