@@ -37,6 +37,8 @@ type Info struct {
 	Image   string         `json:"image"`
 	// Deps says how the dependencies came: built, cached, none, partial or failed.
 	Deps string `json:"deps"`
+	// Stale says that the box's manifests no longer match its image. CheckDeps sets it.
+	Stale bool `json:"stale"`
 	// Container and Volume are the engine's names for the box's container and its source volume.
 	Container string    `json:"container"`
 	Volume    string    `json:"volume"`

@@ -9,7 +9,8 @@ import (
 )
 
 // Open returns the newest box that was made from the same source and ref, and with the same name
-// if the options give one. If there is none, it is Create.
+// if the options give one. It refreshes that box's dependencies, and returns it even if that fails.
+// If there is none, it is Create.
 func (c *Client) Open(ctx context.Context, spelled string, options CreateOptions) (*Box, error) {
 	intent, err := c.Intend(spelled, options)
 	if err != nil {
@@ -29,7 +30,8 @@ func (c *Client) Open(ctx context.Context, spelled string, options CreateOptions
 				WithHint("give another --name for a new box, or destroy that one")
 		}
 		c.progress.Note("going back to the box " + listed.Name + ", which keeps the settings that it was made with")
-		return c.Box(listed), nil
+		b := c.Box(listed)
+		return b, b.RefreshDeps(ctx)
 	}
 	return c.Create(ctx, spelled, options)
 }

@@ -15,10 +15,15 @@ const unpinnedLife = 7 * 24 * time.Hour
 // Build returns the recipe's image: from the cache, or else newly made. A failed install is not
 // an error, but a Status. Build tells the user what was left out, unless everything was.
 func (m Maker) Build(ctx context.Context, recipe *Recipe) (Result, error) {
+	mirrors, err := mirrorsOf(m.Settings)
+	if err != nil {
+		return Result{}, err
+	}
 	result, err := m.build(ctx, recipe)
 	if err != nil {
 		return Result{}, err
 	}
+	result.Mirrors = mirrors
 	// Images of every kind may know their tools' versions.
 	held, _ := contentsOf(result.Image, KindDeps)
 	for _, note := range slices.Concat(recipe.Notes, recipe.substitutions(held.Versions)) {

@@ -71,7 +71,7 @@ func (in *installation) awaitsScripts() bool {
 }
 
 // phase runs work in a new container, and saves the container as an image.
-func (in *installation) phase(ctx context.Context, phase policy.Phase, container policy.Container, work func(workshop)) (driver.Image, error) {
+func (in *installation) phase(ctx context.Context, phase policy.Phase, container policy.Container, work func(context.Context, workshop)) (driver.Image, error) {
 	access, err := in.access(phase)
 	if err != nil {
 		return driver.Image{}, err
@@ -81,7 +81,9 @@ func (in *installation) phase(ctx context.Context, phase policy.Phase, container
 	if err != nil {
 		return driver.Image{}, err
 	}
-	work(shop)
+	working, cancel := in.deadline(ctx, phase)
+	defer cancel()
+	work(working, shop)
 	saved, err := shop.Commit(ctx, in.config())
 	if err != nil && ctx.Err() == nil {
 		saved, err = in.salvage(err)

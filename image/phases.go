@@ -25,7 +25,7 @@ func (in *installation) fetch(ctx context.Context) (driver.Image, error) {
 		// No untrusted code runs here, so limits that were chosen for it must not starve the package manager.
 		Limits: policy.Limits{Disk: in.Settings.Disk},
 	}
-	return in.phase(ctx, policy.PhaseFetch, container, func(shop workshop) {
+	return in.phase(ctx, policy.PhaseFetch, container, func(ctx context.Context, shop workshop) {
 		in.findRegistries(ctx, shop)
 		in.trimCache(ctx, shop)
 		for _, task := range in.tasks {
@@ -84,7 +84,7 @@ func (in *installation) attempt(shop workshop, task *task, doing string, step fu
 
 func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (driver.Image, error) {
 	container := policy.Container{Role: policy.RoleScripts, Image: fetched.ID, Limits: in.Settings.Limits, Runtime: in.Settings.Runtime}
-	built, err := in.phase(ctx, policy.PhaseScripts, container, func(shop workshop) {
+	built, err := in.phase(ctx, policy.PhaseScripts, container, func(ctx context.Context, shop workshop) {
 		for _, task := range in.tasks {
 			if task.scripts {
 				in.attempt(shop, task, "running install scripts", func(job ecosystem.Job) error {

@@ -18,8 +18,8 @@ type Request struct {
 	Source string
 	// Name is its name for people, which goes into the tag.
 	Name string
-	// Subdir is as in --subdir.
-	Subdir string
+	// Subdirs are as in --subdir.
+	Subdirs []string
 	// Cold ignores the cached image and the download cache.
 	Cold bool
 	// Base is the base image.
@@ -49,7 +49,7 @@ type Recipe struct {
 func (m Maker) Plan(ctx context.Context, source link.Runner, request Request) (*Recipe, error) {
 	recipe := &Recipe{request: request, under: request.Base}
 	err := tree.Read(ctx, source, policy.RepoDir, func(files *tree.Tree) (err error) {
-		if recipe.Survey, err = surveyOf(files, request.Subdir, !m.Settings.NoDeps); err != nil {
+		if recipe.Survey, err = surveyOf(files, request.Subdirs, !m.Settings.NoDeps); err != nil {
 			return err
 		}
 		if m.Settings.Image != "" {

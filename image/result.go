@@ -35,8 +35,8 @@ type Result struct {
 	Tag      string
 	Status   Status
 	Problems []Problem
-	// Registries are those that the toolchain reported.
-	Registries []network.Endpoint
+	// Registries are those that the toolchain reported, and Mirrors those that the user configured.
+	Registries, Mirrors []network.Endpoint
 	// Record is the folder that holds WatchFile and NetworkFile, or empty if no install ran.
 	Record string
 }

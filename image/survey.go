@@ -29,17 +29,17 @@ type Survey struct {
 	Notes []string
 }
 
-// Look surveys the checkout at root, in a container. Subdir is as in --subdir.
-func Look(ctx context.Context, runner link.Runner, root, subdir string) (survey Survey, err error) {
+// Look surveys the checkout at root, in a container. Subdirs are as in --subdir.
+func Look(ctx context.Context, runner link.Runner, root string, subdirs []string) (survey Survey, err error) {
 	err = tree.Read(ctx, runner, root, func(files *tree.Tree) error {
-		survey, err = surveyOf(files, subdir, true)
+		survey, err = surveyOf(files, subdirs, true)
 		return err
 	})
 	return survey, err
 }
 
-// CleanSubdir returns a folder of the repository, however the user typed it, as a clean path.
-func CleanSubdir(subdir string) (string, error) {
+// cleanSubdir returns a folder of the repository, however the user typed it, as a clean path.
+func cleanSubdir(subdir string) (string, error) {
 	cleaned, inside := tree.Resolve(".", strings.TrimLeft(strings.ReplaceAll(strings.TrimSpace(subdir), `\`, "/"), "/"))
 	if !inside {
 		return "", fault.New(fault.Usage, "the folder %q is outside the repository", subdir).WithHint("give --subdir a path from the repository's root")
@@ -47,15 +47,31 @@ func CleanSubdir(subdir string) (string, error) {
 	return cleaned, nil
 }
 
-func surveyOf(files *tree.Tree, subdir string, withDeps bool) (Survey, error) {
-	subdir, err := CleanSubdir(subdir)
-	if err != nil {
+func findProjects(files *tree.Tree, subdirs []string) (projects []ecosystem.Project, err error) {
+	if len(subdirs) == 0 {
+		subdirs = []string{"."}
+	}
+	found := map[string]bool{}
+	for _, subdir := range subdirs {
+		if subdir, err = cleanSubdir(subdir); err != nil {
+			return nil, err
+		}
+		if subdir != "." && len(files.Under(subdir)) == 0 {
+			return nil, fault.New(fault.NotFound, "the repository has no folder %q", subdir).WithHint("give --subdir a path from the repository's root")
+		}
+		for _, project := range ecosystem.Find(ecosystem.Repo{Tree: files, Subdir: subdir}) {
+			if !found[key(project)] {
+				found[key(project)], projects = true, append(projects, project)
+			}
+		}
+	}
+	return projects, nil
+}
+
+func surveyOf(files *tree.Tree, subdirs []string, withDeps bool) (survey Survey, err error) {
+	if survey.Projects, err = findProjects(files, subdirs); err != nil {
 		return Survey{}, err
 	}
-	if subdir != "." && len(files.Under(subdir)) == 0 {
-		return Survey{}, fault.New(fault.NotFound, "the repository has no folder %q", subdir).WithHint("give --subdir a path from the repository's root")
-	}
-	survey := Survey{Projects: ecosystem.Find(ecosystem.Repo{Tree: files, Subdir: subdir})}
 	if extra := len(survey.Projects) - MaxProjects; extra > 0 {
 		survey.Projects = survey.Projects[:MaxProjects+1]
 		survey.Projects[MaxProjects].Err = fault.New(fault.Limit, "an image holds %d projects, so the %d from this one on were left out", MaxProjects, extra).

@@ -42,7 +42,7 @@ func (m Maker) NPMRegistry(ctx context.Context) (string, error) {
 		return "", err
 	}
 	var registry ecosystem.Registry
-	err = m.asRoot(ctx, made.ID, func(shop workshop) (err error) {
+	err = m.asRoot(ctx, made.ID, func(ctx context.Context, shop workshop) (err error) {
 		registry, err = ecosystem.Named("node").Registry(ctx, shop, nil)
 		return err
 	})
@@ -60,7 +60,7 @@ func (m Maker) toolchain(ctx context.Context, recipe *Recipe) (tools, error) {
 		return made, ok, err
 	}, func() (tools, error) {
 		done := m.Report.Step("making the toolchain")
-		err := m.asRoot(ctx, recipe.under.ID, func(shop workshop) (err error) {
+		err := m.asRoot(ctx, recipe.under.ID, func(ctx context.Context, shop workshop) (err error) {
 			if recipe.builder != nil {
 				return m.installTools(ctx, shop, recipe, &made)
 			}

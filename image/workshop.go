@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,13 +26,13 @@ type workshop struct {
 func (m Maker) access(phase policy.Phase) (network.Access, error) {
 	allow, allowErr := network.ParseRules(m.Settings.Allow)
 	deny, denyErr := network.ParseRules(m.Settings.Deny)
-	mirrors, err := Mirrors(m.Settings)
+	mirrors, err := mirrorsOf(m.Settings)
 	access := network.Access{Network: m.Settings.Network, Phase: phase, Allow: allow, Deny: deny, Mirrors: mirrors}
 	return access, errors.Join(allowErr, denyErr, err)
 }
 
-// Mirrors returns the servers of the registries that the user configured.
-func Mirrors(settings policy.Settings) ([]network.Endpoint, error) {
+// mirrorsOf returns the servers of the registries that the user configured.
+func mirrorsOf(settings policy.Settings) ([]network.Endpoint, error) {
 	var mirrors []network.Endpoint
 	for _, name := range slices.Sorted(maps.Keys(settings.Registries)) {
 		mirror, err := network.EndpointOf(settings.Registries[name])
@@ -61,7 +62,7 @@ func (m Maker) open(ctx context.Context, launch keeper.Launch) (workshop, error)
 }
 
 // asRoot runs work in a toolchain container of the given image.
-func (m Maker) asRoot(ctx context.Context, imageID string, work func(workshop) error) error {
+func (m Maker) asRoot(ctx context.Context, imageID string, work func(context.Context, workshop) error) error {
 	access, err := m.access(policy.PhaseToolchain)
 	if err != nil {
 		return err
@@ -73,7 +74,16 @@ func (m Maker) asRoot(ctx context.Context, imageID string, work func(workshop) e
 	if err != nil {
 		return err
 	}
-	return errors.Join(shop.explain(work(shop), time.Time{}), shop.Close())
+	ctx, cancel := m.deadline(ctx, policy.PhaseToolchain)
+	defer cancel()
+	return errors.Join(shop.explain(work(ctx, shop), time.Time{}), shop.Close())
+}
+
+// deadline gives a phase the time that the user allows.
+func (m Maker) deadline(ctx context.Context, phase policy.Phase) (context.Context, context.CancelFunc) {
+	limit := time.Duration(cmp.Or(m.Settings.PhaseTimeout, policy.DefaultPhaseTimeout))
+	return context.WithTimeoutCause(ctx, limit,
+		fault.New(fault.Limit, "the %s phase took longer than %s", phase, limit).WithHint("--phase-timeout allows more"))
 }
 
 // allow lets the container reach the servers of URLs that its clean toolchain reported.

@@ -9,6 +9,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/image"
 )
 
 func init() {
@@ -22,6 +23,7 @@ func (*listCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
+	a.client.CheckDeps(ctx, boxes)
 	if a.JSON {
 		return printJSON(struct {
 			Boxes []box.Info `json:"boxes"`
@@ -31,8 +33,18 @@ func (*listCmd) Run(ctx context.Context, a *app) error {
 	for _, b := range boxes {
 		rows = append(rows, []string{
 			b.Name, string(b.State), b.Source, cmp.Or(b.Commit[:min(len(b.Commit), 7)], "-"), string(b.Network),
-			strings.ToLower(units.HumanDuration(time.Since(b.Created))), cmp.Or(b.Deps, "-"),
+			strings.ToLower(units.HumanDuration(time.Since(b.Created))), describeDeps(b),
 		})
 	}
 	return printTable(rows)
+}
+
+func describeDeps(b box.Info) string {
+	switch {
+	case b.Stale:
+		return "stale"
+	case b.Deps == string(image.Built), b.Deps == string(image.Cached):
+		return "fresh"
+	}
+	return cmp.Or(b.Deps, "-")
 }

@@ -5,6 +5,7 @@ package tree
 import (
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -119,6 +120,17 @@ func (t *Tree) Load(names ...string) error {
 
 // Loaded returns the tree of the files that have been read so far.
 func (t *Tree) Loaded() *Tree { return Of(maps.Clone(t.files)) }
+
+// Held yields the files that have been read so far, in order.
+func (t *Tree) Held() iter.Seq2[string, File] {
+	return func(yield func(string, File) bool) {
+		for _, name := range t.paths {
+			if file, held := t.files[name]; held && !yield(name, file) {
+				return
+			}
+		}
+	}
+}
 
 // File returns a file as it is stored. The error for an absent one wraps fs.ErrNotExist.
 func (t *Tree) File(name string) (File, error) {

@@ -1,5 +1,16 @@
 package store
 
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon/cordon/internal/text"
+	"github.com/cordon/cordon/policy"
+)
+
 // Image is what a box runs on.
 type Image struct {
 	// ID is what the gates check. Tag is for people.
@@ -8,4 +19,38 @@ type Image struct {
 	Builder string `json:"builder,omitempty"`
 	// Status says how the dependencies came: built, cached, none, partial or failed.
 	Status string `json:"status"`
+	// Manifests is the digest of the files that the image was made from, as found in Subdirs.
+	// It is empty when the user wanted no dependencies.
+	Manifests string   `json:"manifests,omitempty"`
+	Subdirs   []string `json:"subdirs,omitempty"`
+}
+
+// Manifests is what is known about the manifests in a box. It names no file and quotes none.
+type Manifests struct {
+	Format int `json:"format"`
+	// Agreed has a digest of each manifest that came from the source, or that the user agreed to install.
+	Agreed []string `json:"agreed"`
+	// Stale is what the last check found. The file's time is that of the check.
+	Stale bool `json:"stale,omitempty"`
+}
+
+// ManifestsFile holds a box's Manifests.
+func (h Home) ManifestsFile(name Name) string { return filepath.Join(h.BoxDir(name), "manifests.json") }
+
+// LastImageFile holds the id of the image that a source, named by a digest, used last.
+func (h Home) LastImageFile(digest string) string { return filepath.Join(h.Cache, "last-image", digest) }
+
+// RememberBuilder adds the builder to a config.toml that names none.
+func (h Home) RememberBuilder(builder policy.Builder) error {
+	path := h.ConfigFile()
+	// The user's file may be a link into their dotfiles.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	saved, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// Only at the top is a key certain to be outside every table.
+	return WriteFile(path, fmt.Appendf(nil, "builder = %q\n%s", builder, text.Decode(saved)))
 }

@@ -1,0 +1,64 @@
+package box
+
+import (
+	"context"
+
+	"github.com/cordon/cordon/image"
+	"github.com/cordon/cordon/image/ecosystem"
+	"github.com/cordon/cordon/image/toolchain"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/policy"
+)
+
+// Plan is what Create would build for a source. Its text comes from the repository.
+type Plan struct {
+	Source string `json:"source"`
+	Commit string `json:"commit"`
+	// Builder is empty when From, the user's own image, is the toolchain.
+	Builder   policy.Builder `json:"builder"`
+	From      string         `json:"from,omitempty"`
+	Toolchain toolchain.Plan `json:"toolchain"`
+	// Tools are the versions that the repository asks for, each with the file that decided it.
+	Tools    []toolchain.Wish `json:"tools"`
+	Projects []PlannedProject `json:"projects"`
+	// Image is the tag of the dependency image, if one is needed. Cached says that it is there already.
+	Image  string   `json:"image,omitempty"`
+	Cached bool     `json:"cached"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// PlannedProject is one install of a Plan.
+type PlannedProject struct {
+	ecosystem.Project
+	// Hashed are all the files that the install can read.
+	Hashed []string `json:"hashed"`
+	// Problem is why it would not be installed.
+	Problem *Error `json:"problem,omitempty"`
+}
+
+// Plan reads a source as Create does, and says what would be built. It installs and keeps nothing.
+func (c *Client) Plan(ctx context.Context, source string, options CreateOptions) (plan Plan, err error) {
+	err = c.examine(ctx, source, options, func(d *draft) error {
+		maker, recipe, err := d.planImage(ctx)
+		if err != nil {
+			return err
+		}
+		plan = Plan{
+			Source: d.intent.Source, Commit: d.state.Commit, Builder: recipe.Builder, From: d.intent.Settings.Image, Toolchain: recipe.Toolchain,
+			Tools: append([]toolchain.Wish{}, recipe.Wishes()...), Projects: []PlannedProject{}, Notes: recipe.Notes,
+		}
+		for _, project := range recipe.Projects {
+			planned := PlannedProject{Project: project, Hashed: image.HashedFiles(project)}
+			if project.Err != nil {
+				planned.Problem = fault.From(project.Err)
+			}
+			plan.Projects = append(plan.Projects, planned)
+		}
+		if len(recipe.Projects) > 0 && !d.intent.Settings.NoDeps {
+			plan.Image = recipe.Tag
+			plan.Cached, err = maker.Has(ctx, recipe)
+		}
+		return err
+	})
+	return plan, err
+}

@@ -1,0 +1,110 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image"
+	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/internal/source"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/policy"
+)
+
+// RefreshDeps moves the box to a new image if its manifests have changed. Its files stay, and its
+// processes end. Manifests that were written inside the box are installed only if the user agrees
+// to their diff; otherwise the box stays as it is, as it does when the install fails.
+func (b *Box) RefreshDeps(ctx context.Context) error {
+	state, err := b.client.home.ReadState(b.name)
+	if err != nil || state.Image.Manifests == "" {
+		return nil //nolint:nilerr // with no state there is nothing to compare, and the box has no network
+	}
+	// The box's own word is good enough for doing nothing.
+	if survey, err := image.Look(ctx, b, policy.RepoDir, state.Image.Subdirs); err == nil && survey.Digest == state.Image.Manifests {
+		return nil
+	}
+	unlock, err := b.client.home.Lock(ctx, store.LifeLock(b.name))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	_, record, state, err := b.load(ctx)
+	if err != nil {
+		return err
+	}
+	from, err := source.Parse(record.Source)
+	if err != nil {
+		return err
+	}
+	maker, recipe, err := b.replan(ctx, from, state)
+	if err != nil || recipe.Digest == state.Image.Manifests {
+		return err
+	}
+	if !b.consents(ctx, from, state, recipe.Read) {
+		return context.Cause(ctx)
+	}
+	b.client.progress.Note("the manifests have changed, so the box moves to a new image")
+	result, err := maker.Build(ctx, recipe)
+	if err := errors.Join(err, result.Err()); err != nil {
+		return err
+	}
+	return b.moveTo(ctx, record, chosenImage{recipe: recipe, result: result})
+}
+
+func (b *Box) replan(ctx context.Context, from source.Source, state store.State) (maker image.Maker, recipe *image.Recipe, err error) {
+	if maker, err = b.client.maker(state.Settings); err != nil {
+		return maker, nil, err
+	}
+	base, err := maker.Base(ctx)
+	if err != nil {
+		return maker, nil, err
+	}
+	err = b.inSource(ctx, func(session *keeper.Session) (err error) {
+		recipe, err = maker.Plan(ctx, session, b.client.imageRequest(from, state.Image.Subdirs, base))
+		return err
+	})
+	return maker, recipe, err
+}
+
+func (b *Box) moveTo(ctx context.Context, record store.Record, chosen chosenImage) error {
+	var state store.State
+	// No keeper can start between the old container's end and the change of state.
+	err := b.halt(ctx, func(d *driver.Driver, ctx context.Context, container string) (err error) {
+		if err = d.RemoveContainer(ctx, container); err != nil {
+			return err
+		}
+		state, err = b.client.home.UpdateState(ctx, record, func(s *store.State) {
+			before := s.Image.Manifests
+			chosen.describe(s, s.Image.Subdirs)
+			// Until the tree is wired the box stays stale, so that a refresh that is cut short runs again.
+			s.Image.Manifests = before
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := chosen.recipe.Wire(ctx, b, chosen.result.Image, policy.RepoDir, state.Settings.WritableDeps); err != nil {
+		return err
+	}
+	if err := b.rewireWorktrees(ctx); err != nil {
+		return err
+	}
+	if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) { s.Image.Manifests = chosen.recipe.Digest }); err != nil {
+		return err
+	}
+	return b.agreeTo(chosen.recipe.Read)
+}
+
+func (b *Box) rewireWorktrees(ctx context.Context) error {
+	const script = `for tree in .worktrees/*/.git; do [ ! -e "$tree" ] || printf '%s\0' "${tree%/.git}"; done`
+	listed, err := link.Output(ctx, b, Command{Args: []string{"sh", "-c", script}}, nil)
+	for _, worktree := range strings.FieldsFunc(string(listed), func(r rune) bool { return r == 0 }) {
+		err = errors.Join(err, b.WireDeps(ctx, path.Join(policy.RepoDir, worktree)))
+	}
+	return err
+}
