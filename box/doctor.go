@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/nixpacks"
 	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
@@ -49,10 +50,31 @@ func (c *Client) Doctor(ctx context.Context, chosen policy.Settings) []Check {
 	}
 	checks = append(checks, enforcement(engine)...)
 
+	checks = append(checks, checkBuilder(settings))
+
 	began := time.Now()
 	base, err := c.tryBox(ctx, Intent{Name: "doctor-" + string(store.NameFrom(rand.Text()[:8])), Settings: settings})
 	return append(checks, checked("box", fmt.Sprintf("passed every gate and ran a command on %s, in %s",
 		base.ID[:min(len(base.ID), 19)], time.Since(began).Round(time.Millisecond)), err))
+}
+
+// checkBuilder fails only where the user has chosen nixpacks: otherwise create offers the other builder.
+func checkBuilder(settings policy.Settings) Check {
+	found, err := nixpacks.Find()
+	state := "nixpacks is at " + found.Path
+	switch {
+	case err != nil:
+		state = "nixpacks is not installed"
+	case !found.ForLinux:
+		state += "; containers get the pinned Linux release, which is downloaded on first use"
+	}
+	switch {
+	case settings.Builder == policy.Builtin:
+		return Check{Name: "builder", OK: true, Detail: "builtin (" + state + ")"}
+	case err != nil:
+		return Check{Name: "builder", OK: settings.Builder == "", Detail: state, Hint: fault.From(err).Hint}
+	}
+	return Check{Name: "builder", OK: true, Detail: state}
 }
 
 func describeEngine(engine inspect.Engine) string {

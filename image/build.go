@@ -45,12 +45,17 @@ func (m Maker) build(ctx context.Context, recipe *Recipe) (Result, error) {
 		made, err := m.toolchain(ctx, recipe)
 		if err == nil && len(made.missing) > 0 {
 			err = unreleased(made.missing[0])
+		} else if err == nil {
+			err = m.checkVersions(recipe, made)
 		}
 		return Result{Image: made.Image, Tag: made.tag, Status: None}, err
 	}
 	// The lock is the source's and not the image's, since its builds share a download cache.
 	return once(ctx, m, digestOf(recipe.request.Source), func() (Result, bool, error) { return m.cached(ctx, recipe) }, func() (Result, error) {
 		made, err := m.toolchain(ctx, recipe)
+		if err == nil {
+			err = m.checkVersions(recipe, made)
+		}
 		if err != nil {
 			return Result{}, err
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/nixpacks"
 	"github.com/cordon/cordon/image/toolchain"
 	"github.com/cordon/cordon/image/tree"
 	"github.com/cordon/cordon/internal/fault"
@@ -103,5 +104,11 @@ func (m Maker) planToolchain(ctx context.Context, recipe *Recipe, request toolch
 }
 
 func (m Maker) builder(name policy.Builder, base driver.Image) toolchain.Builder {
+	if name == policy.Nixpacks {
+		return nixpacks.New(func(ctx context.Context, tool driver.Tool) error {
+			_, err := m.Driver.AddTool(ctx, base.ID, tool)
+			return err
+		}, m.Settings.Registries)
+	}
 	return toolchain.Builtin{Mirror: m.Settings.Registries["conda"]}
 }

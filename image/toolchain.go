@@ -155,6 +155,20 @@ func unreleased(missing toolchain.CondaPackage) error {
 		WithHint("take another with --package %s=VERSION, or bring your own toolchain with --image", missing.Name)
 }
 
+// checkVersions stops where nixpacks gave another version than was declared, which can be known
+// only once it is installed. The user's own packages may differ on purpose.
+func (m Maker) checkVersions(recipe *Recipe, made tools) error {
+	held, _ := contentsOf(made.Image, KindToolchain)
+	for _, wish := range recipe.Wishes() {
+		got := held.Versions[wish.Tool.Name]
+		if recipe.Builder == policy.Nixpacks && len(m.Settings.Packages) == 0 && got != "" && !wish.Version.Accepts(got) {
+			return fault.New(fault.Failed, "%s asks for %s %s, but nixpacks gives %s", wish.File, wish.Tool.Name, wish.Version, got).
+				WithHint("pass --builder builtin")
+		}
+	}
+	return nil
+}
+
 // substitutions says where the installed version of a tool is not the one that a file asks for.
 func (s Survey) substitutions(versions map[string]string) (notes []string) {
 	for _, project := range s.Projects {

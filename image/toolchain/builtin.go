@@ -27,6 +27,10 @@ var packagePattern = sync.OnceValue(func() *regexp.Regexp {
 func (Builtin) Plan(_ context.Context, request Request) (Plan, error) {
 	var setup Phase
 	for _, wish := range request.Wishes {
+		if wish.Tool.Conda == "" {
+			request.Report.Note(wish.File + " needs " + wish.Tool.Name + ", which only the nixpacks builder or --image can give")
+			continue
+		}
 		setup.CondaPkgs = append(setup.CondaPkgs, CondaPackage{Tool: wish.Tool, Version: wish.Version})
 	}
 	for _, spec := range request.Packages {
