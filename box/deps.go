@@ -115,7 +115,7 @@ func (d *draft) chooseImage(ctx context.Context) error {
 			return err
 		}
 	}
-	return d.deps.result.Err()
+	return cmp.Or(d.keepInstall(d.deps.result.Record), d.deps.result.Err())
 }
 
 // describe puts the image into a box's state.

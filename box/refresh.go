@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -49,7 +50,7 @@ func (b *Box) RefreshDeps(ctx context.Context) error {
 	}
 	b.client.progress.Note("the manifests have changed, so the box moves to a new image")
 	result, err := maker.Build(ctx, recipe)
-	if err := errors.Join(err, result.Err()); err != nil {
+	if err := cmp.Or(err, b.keepInstall(result.Record), result.Err()); err != nil {
 		return err
 	}
 	return b.moveTo(ctx, record, chosenImage{recipe: recipe, result: result})
@@ -97,7 +98,7 @@ func (b *Box) moveTo(ctx context.Context, record store.Record, chosen chosenImag
 	if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) { s.Image.Manifests = chosen.recipe.Digest }); err != nil {
 		return err
 	}
-	return b.agreeTo(chosen.recipe.Read)
+	return errors.Join(b.agreeTo(chosen.recipe.Read), b.keepRecord(ctx))
 }
 
 func (b *Box) rewireWorktrees(ctx context.Context) error {

@@ -13,11 +13,19 @@ import (
 // maxCache is the size beyond which a repository's download cache is emptied before a fetch.
 const maxCache = 5 * policy.GiB
 
+// CacheVolumes names the download caches that a source, as in Request.Source, may have.
+func CacheVolumes(owner, source string) []string {
+	return []string{cacheName(owner, source, false), cacheName(owner, source, true)}
+}
+
+// cacheName keeps what was downloaded from any host away from installs that are limited to registries.
+func cacheName(owner, source string, anyHost bool) string {
+	return "cordon-cache-" + digestOf(owner, source, strconv.FormatBool(anyHost))[:32]
+}
+
 // cacheVolume returns the name of the volume that keeps one repository's downloads.
 func (m Maker) cacheVolume(ctx context.Context, request Request) (string, error) {
-	// What was downloaded from any host must not reach an install that is limited to registries.
-	anyHost := strconv.FormatBool(m.Settings.Network == policy.CloneThenCut)
-	name := "cordon-cache-" + digestOf(m.Home.Owner(), request.Source, anyHost)[:32]
+	name := cacheName(m.Home.Owner(), request.Source, m.Settings.Network == policy.CloneThenCut)
 	if request.Cold {
 		// A container that a killed build left behind may hold it for a moment longer.
 		if err := m.Driver.RemoveVolume(ctx, name); err != nil && !fault.Is(err, fault.Conflict) {
