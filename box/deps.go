@@ -97,10 +97,11 @@ func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, erro
 // chooseImage reads the filled volume, builds or finds the image, and sets it in the draft's state.
 // After an error of the code DEPS_FAILED, the state still names an image that the box can run on.
 func (d *draft) chooseImage(ctx context.Context) error {
+	var chosen chosenImage
 	maker, recipe, err := d.planImage(ctx)
 	if err == nil {
-		d.deps.recipe = recipe
-		d.deps.result, err = maker.Build(ctx, recipe)
+		chosen.recipe = recipe
+		chosen.result, err = maker.Build(ctx, recipe)
 	}
 	if fault.Is(err, fault.DepsFailed) {
 		// That code promises a box, and here there is no image for one.
@@ -109,13 +110,13 @@ func (d *draft) chooseImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.deps.describe(&d.state, d.intent.options.Subdirs)
+	chosen.describe(&d.state, d.intent.options.Subdirs)
 	if d.likelyImage() != d.state.Image.ID {
 		if err := store.WriteFile(d.lastImageFile(), []byte(d.state.Image.ID)); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(d.keepInstall(d.deps.result.Record), d.deps.result.Err())
+	return cmp.Or(d.agreeTo(recipe.Read), d.keepInstall(chosen.result.Record), chosen.result.Err())
 }
 
 // describe puts the image into a box's state.
@@ -135,13 +136,10 @@ func (c chosenImage) describe(state *store.State, subdirs []string) {
 
 // wireDeps makes the image's dependencies visible from the tree of the running box.
 func (d *draft) wireDeps(ctx context.Context) error {
-	if d.deps.recipe == nil {
-		return nil
-	}
-	if err := d.deps.recipe.Wire(ctx, d, d.deps.result.Image, policy.RepoDir, d.intent.Settings.WritableDeps); err != nil {
+	if err := d.save(ctx); err != nil {
 		return err
 	}
-	return d.agreeTo(d.deps.recipe.Read)
+	return d.WireDeps(ctx, policy.RepoDir)
 }
 
 // WireDeps makes the box's dependencies usable from another checkout in it, such as a git worktree.
