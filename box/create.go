@@ -36,7 +36,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if err := d.fill(ctx); err != nil {
 		return nil, err
 	}
+	scanned := d.startScan(ctx)
 	depsErr := d.chooseImage(ctx)
+	scanned()
 	if depsErr != nil && !fault.Is(depsErr, fault.DepsFailed) {
 		return nil, depsErr
 	}

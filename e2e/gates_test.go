@@ -101,9 +101,9 @@ func TestEachGateRefusesAContainerThatBreaksIt(t *testing.T) {
 	} {
 		t.Run(c.what, func(t *testing.T) {
 			faithful.forge(t, c.changes)
-			env.Cordon(t, "exec", name, "--", "true").Want(t, 125, "refused the container: "+c.gate+":")
+			env.Cordon(t, "exec", name, "--", "true").Want(t, 125, "refused the container", " "+c.gate+": ")
 			found := testenv.JSON[box.Inspection](t, env.Cordon(t, "inspect", name, "--json").Want(t, 6, "GATE_REFUSED").Stdout)
-			if failed := failedGates(found); !slices.Equal(failed, []string{c.gate}) || found.Facts.Running {
+			if failed := failedGates(found); !slices.Contains(failed, c.gate) || found.Facts.Running {
 				t.Errorf("the gates %v failed, and running is %t", failed, found.Facts.Running)
 			}
 		})

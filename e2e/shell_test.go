@@ -30,7 +30,7 @@ func TestShellInATerminal(t *testing.T) {
 	term.Wait(t, "/work/repo$")
 
 	term.Line(t, "vi note")
-	term.Wait(t, "~\n~\n")
+	term.Wait(t, "[New")
 	term.Type(t, "iwritten in vi")
 	term.Press(t, "Escape")
 	term.Line(t, ":wq")

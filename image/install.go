@@ -129,4 +129,3 @@ func (in *installation) config() driver.ImageConfig {
 	}
 	return config
 }
-

@@ -136,10 +136,18 @@ func (c Cage) Has(kind Volume) bool {
 
 // Scratch lists the folders that are held in memory and vanish when the container stops.
 func (c Cage) Scratch() []string {
-	if c.Has(VolumeHome) {
+	if c.Has(VolumeHome) || c.Home() != HomeDir {
 		return []string{TempDir, RunDir}
 	}
 	return []string{TempDir, RunDir, HomeDir}
+}
+
+// Home is HOME. Root has another, as it must reach the image's own HomeDir to prepare it.
+func (c Cage) Home() string {
+	if c.UID == 0 {
+		return TempDir
+	}
+	return HomeDir
 }
 
 // User is the cage's account as the engine spells it.

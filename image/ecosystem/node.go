@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/cordon/cordon/internal/guest/nodemodules"
 	"github.com/cordon/cordon/image/toolchain"
 	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/guest/nodemodules"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/policy"
 )

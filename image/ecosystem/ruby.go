@@ -128,7 +128,7 @@ func (r ruby) Scripts(ctx context.Context, job Job) error {
 	if bundle.unreadable == "" {
 		return r.bundler(job).Run(ctx, "bundle", "install", "--local")
 	}
-	job = r.bundler(job).With("BUNDLE_GEMFILE="+path.Join(job.Dir(), "Gemfile"))
+	job = r.bundler(job).With("BUNDLE_GEMFILE=" + path.Join(job.Dir(), "Gemfile"))
 	// Bundler has no variable for this whose name a shell would pass on.
 	mirrorErr := job.Run(ctx, "bundle", "config", "set", "--local", "mirror."+job.Registry.Default, job.Registry.URL)
 	return errors.Join(mirrorErr, job.Run(ctx, "bundle", "install"))

@@ -59,7 +59,7 @@ gem "a", ">= 1", "< 2",
 platforms :jruby do
   gem "b", github: "b/b"
 end
-gem "c'+`+"`id`"+`+'"
+gem "c'+` + "`id`" + `+'"
 -- own.gemspec --
 Gem::Specification.new do |spec|
   spec.name = "own"

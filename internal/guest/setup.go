@@ -45,7 +45,7 @@ func environment(setup link.Setup, cage policy.Cage) []string {
 	if cage.UID == 0 {
 		user = "root"
 	}
-	own := []string{"HOME=" + policy.HomeDir, "USER=" + user, "LOGNAME=" + user}
+	own := []string{"HOME=" + cage.Home(), "USER=" + user, "LOGNAME=" + user}
 	if len(setup.CABundle) > 0 {
 		for _, name := range []string{
 			"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
