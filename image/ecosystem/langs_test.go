@@ -59,6 +59,12 @@ func TestLanguageProjects(t *testing.T) {
 		{"lists are followed", "-- requirements/dev.txt --\n-r ../more.in\n-- more.in --\n-r requirements/dev.txt\na\n-- requirements/docs.txt --\n-- runtime.txt --\npython-3.11.4\n", "pip . 3.11.4: more.in requirements/dev.txt"},
 		{"a list stays in the repository", "-- requirements.txt --\n-r /etc/passwd\n", `error requirements.txt: it includes "/etc/passwd", which is not a file in the repository`},
 		{"a lockfile beats lists", "-- pyproject.toml --\n[project]\nname='a'\nrequires-python='~=3.10'\n-- uv.lock --\n-- uv.toml --\n-- requirements.txt --\n", "uv . ^3.10: pyproject.toml uv.lock"},
+		{
+			"locked wheels bound a range", "-- pyproject.toml --\n[project]\nrequires-python='>=3.9'\n-- uv.lock --\n" +
+				"[[package]]\nname='a'\nwheels=['a-cp39-cp39-manylinux.whl', 'a-cp313-cp313-manylinux.whl', 'a-cp314-cp314-win32.whl']\n" +
+				"[[package]]\nname='b'\nwheels=['b-cp310-cp310-manylinux.whl', 'b-py3-none-any.whl']\n",
+			"uv . >=3.9, <3.14: pyproject.toml uv.lock",
+		},
 		{"a pyenv name is no version", "-- requirements.txt --\na\n-- .python-version --\nmy-env\n", "pip . any version: requirements.txt"},
 		{"Python 2 is refused", "-- requirements.txt --\na\n-- .python-version --\n2.7.18\n", "error .python-version asks for Python 2.7.18, and cordon installs packages only for 3.8 and later"},
 

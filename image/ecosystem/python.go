@@ -1,8 +1,8 @@
 package ecosystem
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/cordon/cordon/image/toolchain"
-	"github.com/cordon/cordon/image/tree"
 	"github.com/cordon/cordon/internal/fault"
 )
 
@@ -82,7 +81,7 @@ func (n *pythonNeeds) tools() ([]toolchain.Wish, error) {
 	if n.manager == "poetry" {
 		tools = append(tools, toolchain.Tool{Name: "poetry", Conda: "poetry"}.Any(file))
 	}
-	wish, err := pythonWish(interpreter, n.files, n.dir, toolchain.Declaration{Version: n.requiresPython, File: file})
+	wish, err := n.wish(interpreter, file)
 	if err != nil {
 		return tools, err
 	}
@@ -94,8 +93,8 @@ func (n *pythonNeeds) tools() ([]toolchain.Wish, error) {
 	return tools, nil
 }
 
-func pythonWish(tool toolchain.Tool, files *tree.Tree, dir string, required toolchain.Declaration) (toolchain.Wish, error) {
-	declared, err := tool.Declared(files, dir, ".python-version", "runtime.txt")
+func (n *pythonNeeds) wish(tool toolchain.Tool, manifest string) (toolchain.Wish, error) {
+	declared, err := tool.Declared(n.files, n.dir, ".python-version", "runtime.txt")
 	if err != nil {
 		return toolchain.Wish{}, err
 	}
@@ -103,7 +102,16 @@ func pythonWish(tool toolchain.Tool, files *tree.Tree, dir string, required tool
 	if match := pythonPinPattern().FindStringSubmatch(declared.Version); match != nil {
 		return tool.Pin(match[1], declared.File)
 	}
-	return tool.Range(pythonRange(required.Version), cmp.Or(required.File, dir))
+	wish, err := tool.Range(pythonRange(n.requiresPython), manifest)
+	if err != nil || n.lock == "" {
+		return wish, err
+	}
+	// A Python newer than the locked wheels would have to build those packages from source.
+	lock, err := n.files.Text(n.lock)
+	if minor := pythonNewestBuilt(string(lock)); minor >= 8 && wish.Version.Accepts(fmt.Sprintf("3.%d.99", minor)) {
+		return tool.Range(strings.TrimPrefix(fmt.Sprintf("%s, <3.%d", wish.Version.Range, minor+1), ", "), n.lock)
+	}
+	return wish, err
 }
 
 var (

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -129,4 +130,26 @@ func (l pythonLocked) location() string {
 		source.URL = l.Source.URL
 	}
 	return source.location()
+}
+
+// pythonNewestBuilt returns the minor version of the newest Python for which every compiled
+// package in a lockfile has a Linux wheel, or 0. It only scans, as it runs at every create.
+func pythonNewestBuilt(lock string) int {
+	newest := map[string]int{}
+	for entry := range strings.SplitSeq(lock, "[[package]]") {
+		name, _, _ := strings.Cut(strings.TrimSpace(entry), "\n")
+		if strings.Contains(entry, "-none-any.whl") || strings.Contains(entry, "-abi3-manylinux") {
+			continue
+		}
+		for tags := range strings.SplitSeq(entry, "-cp3") {
+			if number, _, forLinux := strings.Cut(tags[:min(len(tags), len("NN-manylinux"))], "-manylinux"); forLinux {
+				minor, _ := strconv.Atoi(number) // Any other tag counts as 0.
+				newest[name] = max(newest[name], minor)
+			}
+		}
+	}
+	if len(newest) == 0 {
+		return 0
+	}
+	return slices.Min(slices.Collect(maps.Values(newest)))
 }
