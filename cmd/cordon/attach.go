@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
@@ -30,9 +31,17 @@ func interactive() attachment {
 
 // runIn runs a command in a box as if it were local, and returns its exit code as an exitError.
 func (a *app) runIn(ctx context.Context, b *box.Box, cmd box.Command, how attachment) error {
-	exit, err := a.attach(how, cmd, func(cmd box.Command, stdio box.Stdio) (box.Exit, error) { return b.Exec(ctx, cmd, stdio) })
+	began, tripped := time.Now(), func() bool { return false }
+	exit, err := a.attach(how, cmd, func(cmd box.Command, stdio box.Stdio) (box.Exit, error) {
+		tripped = noticeReadOnlyDeps(&stdio)
+		return b.Exec(ctx, cmd, stdio)
+	})
+	a.explainRefusals(b, began)
 	if err != nil {
 		return err
+	}
+	if exit.Code != 0 && tripped() {
+		a.progress.Warn(readOnlyAdvice)
 	}
 	if exit.Limit != "" {
 		a.progress.Warn(exit.Limit.Advice())
