@@ -168,6 +168,7 @@ func (b *Box) FollowNetworkLog(ctx context.Context, show func(network.Event) err
 // it. It is nil, and costs next to nothing, when there was nothing.
 func (b *Box) Refusals(since time.Time) *Error {
 	refused, err := network.RefusedSince(b.client.home.NetworkLog(b.id), since)
+	refused = slices.DeleteFunc(refused, func(event network.Event) bool { return event.Phase != policy.PhaseRun })
 	if err != nil || len(refused) == 0 {
 		return nil
 	}

@@ -53,6 +53,8 @@ func (a Access) Grants() []Grant {
 		return slices.Concat(grantEach(a.GitHosts, "the git host", trustPrivate), anyPublic)
 	case a.Phase == policy.PhaseClone:
 		return grantEach(a.GitHosts, "the git host", trustPrivate)
+	case a.Phase == policy.PhaseAgent:
+		return slices.Concat(grantEach(a.Mirrors, "the agent's base URL", trustPrivate), a.expand(a.Allow))
 	case a.Phase == policy.PhaseToolchain:
 		return a.registries(trustPrivate)
 	case a.Phase == policy.PhaseFetch && cut:

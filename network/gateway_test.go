@@ -69,6 +69,7 @@ func TestEveryPolicyAndPhase(t *testing.T) {
 		{policy.Allowlist, policy.PhaseFetch, "registry mirror rule alias"},
 		{policy.Allowlist, policy.PhaseScripts, "rule alias"},
 		{policy.Allowlist, policy.PhaseRun, "rule alias"},
+		{policy.Offline, policy.PhaseAgent, "mirror rule alias"},
 		{"", policy.PhaseRun, ""},
 		{policy.Allowlist, "", ""},
 	} {

@@ -139,6 +139,8 @@ func (j judge) ungranted(to Endpoint) Verdict {
 		return Verdict{Reason: "not the git host"}
 	case j.access.Phase == policy.PhaseToolchain:
 		return Verdict{Reason: "not a package source"}
+	case j.access.Phase == policy.PhaseAgent:
+		return Verdict{Reason: "not the agent's vendor"}
 	case j.access.Phase == policy.PhaseFetch || j.access.Network == policy.Allowlist:
 	case j.access.Network != policy.CloneThenCut:
 		refusal.Reason = "the box is offline"
