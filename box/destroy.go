@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -39,13 +40,20 @@ func (b *Box) Destroy(ctx context.Context, options DestroyOptions) (kept string,
 	if state.Stage == store.Ready {
 		if options.KeepVolume || record.KeepVolume {
 			kept = record.Volume
+			if err := b.keepWork(kept, state); err != nil {
+				return "", err
+			}
 		} else if !options.Force {
 			if err := b.mayLoseWork(ctx, state); err != nil {
 				return "", err
 			}
 		}
 		// From here on, a crash leaves something that reclaim knows to finish, and what to spare.
-		if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) { s.Stage, s.Spare = store.Destroying, kept }); err != nil {
+		if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) {
+			if s.Stage, s.Spare = store.Destroying, kept; !strings.HasSuffix(record.Volume, record.ID) {
+				s.Work.Adopted = record.Volume
+			}
+		}); err != nil {
 			return "", err
 		}
 	}
@@ -83,6 +91,11 @@ func (b *Box) purge(ctx context.Context) error {
 			return err
 		}
 		if len(containers)+len(volumes) == 0 {
+			if adopted := state.Work.Adopted; adopted != "" && adopted != state.Spare {
+				if err := d.RemoveVolume(ctx, adopted); err != nil {
+					return err
+				}
+			}
 			return os.RemoveAll(b.client.home.BoxDir(b.name))
 		}
 		var removingContainers, removingVolumes errgroup.Group

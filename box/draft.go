@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -38,6 +39,7 @@ type draft struct {
 	log   *network.Log
 	// source is the offline container in which the volume is filled and read.
 	source *keeper.Session
+	deps   chosenImage
 	unlock func()
 }
 
@@ -113,14 +115,15 @@ func (b *Box) claim(ctx context.Context, d *driver.Driver) (unlock func(), err e
 }
 
 func (d *draft) makeVolumes(ctx context.Context) error {
-	settings, owner := d.intent.Settings, d.client.owner()
+	settings, owner, kept := d.intent.Settings, d.client.owner(), d.intent.options.Volume
 	d.record = store.Record{
 		Format: store.Format, Name: d.name, ID: d.id, Owner: owner, Created: time.Now().UTC(),
 		Source: d.intent.Source, Ref: d.intent.Ref,
-		Volume: fmt.Sprintf("cordon-%s-%s", d.name, d.id), KeepVolume: d.intent.options.KeepVolume,
+		Volume: cmp.Or(kept, fmt.Sprintf("cordon-%s-%s", d.name, d.id)), KeepVolume: d.intent.options.KeepVolume,
 		Network: settings.Network, Limits: settings.Limits, Runtime: settings.Runtime, TTL: settings.TTL,
 	}
 	d.state = store.State{Format: store.Format, ID: d.id, Stage: store.Creating, Engine: d.driver.Endpoint(), Settings: settings}
+	d.state.Spare, d.state.Work.Adopted = kept, kept
 	labels, err := d.record.VolumeLabels()
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package box
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/source"
@@ -30,8 +31,17 @@ type CreateOptions struct {
 	Submodules, LFS bool
 	// TrustURLs are the submodule and LFS URLs that may use the user's credentials and private network.
 	TrustURLs []string
-	// Copy names ignored files of a local source that go in too.
+	// AllRefs takes every branch and tag, not only the one that is checked out.
+	AllRefs bool
+	// Anonymous clones as a stranger would: over HTTP(S), with no credential of the user's, and from
+	// a public address unless PrivateHost is set too.
+	Anonymous, PrivateHost bool
+	// Copy names files that go in too, such as ignored ones. A relative path starts at the source
+	// if that is a folder, and otherwise at the current one.
 	Copy []string
+	// everything takes a folder's ignored files, git config and hooks too. It is for a volume that is
+	// only read, where nothing from the folder will run.
+	everything bool
 
 	// Subdirs are the folders whose projects are installed, in place of those that cordon finds.
 	Subdirs []string
@@ -58,7 +68,7 @@ type Intent struct {
 // Intend checks a request as Create does, and says what it comes to. It changes nothing, and
 // contacts neither the engine nor the source.
 func (c *Client) Intend(spelled string, options CreateOptions) (Intent, error) {
-	from, err := source.Parse(spelled)
+	from, err := options.parse(spelled)
 	if err != nil {
 		return Intent{}, err
 	}
@@ -82,4 +92,23 @@ func (c *Client) Intend(spelled string, options CreateOptions) (Intent, error) {
 		return Intent{}, err
 	}
 	return Intent{Name: string(name), Source: from.String(), Ref: options.Ref, Settings: settings, from: from, options: options}, nil
+}
+
+// parse reads the source. With a kept volume there is none to read.
+func (o CreateOptions) parse(spelled string) (source.Source, error) {
+	if o.Volume != "" {
+		if o.Ref != "" || len(o.Copy) > 0 || strings.ContainsAny(o.Volume, "/ \x00") {
+			return source.Source{}, fault.New(fault.Usage, "--volume takes the name of a kept volume, and neither --ref nor --copy").
+				WithHint("the volume is opened as it is")
+		}
+		return source.Source{}, nil
+	}
+	if spelled == "" {
+		return source.Source{}, fault.New(fault.Usage, "no source was given").WithHint("give a git URL, a folder or an archive, or --volume")
+	}
+	from, err := source.Parse(spelled)
+	if err == nil && o.Anonymous && from.Kind != source.Git {
+		err = fault.New(fault.Usage, "%s is not the URL of a git repository", from).WithHint("give an http or https URL")
+	}
+	return from, err
 }

@@ -48,7 +48,10 @@ func (d *draft) fill(ctx context.Context) error {
 		if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
 			return err
 		}
-		return fill(ctx)
+		if err := fill(ctx); err != nil {
+			return err
+		}
+		return d.copyExtras(ctx)
 	})
 }
 
@@ -61,7 +64,7 @@ func (d *draft) closeSource() error {
 
 // examine fills a volume from a source, lets use read it, and removes it again.
 func (c *Client) examine(ctx context.Context, spelled string, options CreateOptions, use func(*draft) error) (err error) {
-	options.Name, options.KeepVolume = "examine-"+rand.Text()[:8], false
+	options.Name, options.KeepVolume, options.Volume = "examine-"+rand.Text()[:8], false, ""
 	intent, err := c.Intend(spelled, options)
 	if err != nil {
 		return err

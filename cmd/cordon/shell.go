@@ -12,6 +12,7 @@ func init() {
 
 type shellCmd struct {
 	boxArg
+	worktreeFlag
 	ownExitCode
 }
 
@@ -20,7 +21,11 @@ func (c *shellCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	return a.runIn(ctx, b, loginShell(), interactive())
+	shell := loginShell()
+	if shell.Dir, err = c.dir(ctx, b, ""); err != nil {
+		return err
+	}
+	return a.runIn(ctx, b, shell, interactive())
 }
 
 // loginShell is bash, or sh in an image of the user's that has none.

@@ -20,6 +20,8 @@ import (
 type Writer struct {
 	// SkipRepositories leaves out git's data, which a Guarded extraction would refuse anyway.
 	SkipRepositories bool
+	// Skip lists names in the archive that are passed over without a word.
+	Skip []string
 
 	buffered *bufio.Writer
 	tar      *tar.Writer
@@ -156,6 +158,9 @@ func (w *Writer) addTree(parent *os.Root, name, as string) error {
 }
 
 func (w *Writer) addChild(root *os.Root, entry fs.DirEntry, as string) error {
+	if slices.Contains(w.Skip, as) {
+		return nil
+	}
 	if w.SkipRepositories && IsDotGit(entry.Name()) {
 		return w.omit(as, gitData)
 	}

@@ -1,4 +1,39 @@
 package store
 
+import (
+	"path/filepath"
+	"time"
+)
+
 // Work is what has passed between a box and the user's checkout.
-type Work struct{}
+type Work struct {
+	// Folder is the host's folder that the box mirrors, if any. The box's ManifestFile lists its files.
+	Folder string `json:"folder,omitempty"`
+	// Since is when the box became one of that folder's. It is zero for a fork, which is never the default.
+	Since time.Time `json:"since,omitzero"`
+	// Base is the commit that changes are measured from, once that is not State.Commit.
+	Base string `json:"base,omitempty"`
+	// HostHead is the folder's HEAD as it was last seen, and ObjectsSent when its objects last went in.
+	HostHead    string    `json:"hostHead,omitempty"`
+	ObjectsSent time.Time `json:"objectsSent,omitzero"`
+	// Unrefreshed says that files were sent which the dependencies may not reflect yet.
+	Unrefreshed bool `json:"unrefreshed,omitempty"`
+
+	// SavedCommits and SavedTrees have been pulled.
+	SavedCommits []string `json:"savedCommits,omitempty"`
+	SavedTrees   []string `json:"savedTrees,omitempty"`
+	// Branches has the tip of each branch that a pull has set.
+	Branches map[string]string `json:"branches,omitempty"`
+
+	// Adopted is the source volume, if another box made it and so it has that box's labels.
+	Adopted string `json:"adopted,omitempty"`
+}
+
+// ManifestFile lists the files that were last sent to a box.
+func (h Home) ManifestFile(name Name) string { return filepath.Join(h.BoxDir(name), "manifest") }
+
+// KeptDir holds what is remembered of a volume that has outlived its box.
+func (h Home) KeptDir(volume string) string { return filepath.Join(h.State, "kept", volume) }
+
+// WorkLock is the key of the lock that is held while files pass between a box and a checkout.
+func WorkLock(name Name) string { return "work-" + string(name) }

@@ -75,6 +75,17 @@ func Open(dir string) (*Checkout, error) {
 	return c, err
 }
 
+// AsBare returns the folder as a bare repository, if it is one.
+func (c *Checkout) AsBare() (*Checkout, bool) {
+	settings, err := readConfig(c.Dir)
+	bare := &Checkout{Dir: c.Dir, GitDir: c.Dir, CommonDir: c.Dir, config: settings}
+	if c.GitDir != "" || err != nil || !settings.enabled("core.bare") {
+		return nil, false
+	}
+	head, err := bare.Head()
+	return bare, err == nil && head != Head{}
+}
+
 // followGitFile accepts a linked worktree or a submodule. Only the repository can vouch for it:
 // anyone can write a .git file that names one of the user's other projects.
 func (c *Checkout) followGitFile() bool {

@@ -153,3 +153,21 @@ func (c *Checkout) eachRegularFile(dir string, visit func(root *os.Root, name st
 		return err
 	})
 }
+
+// PackSettings adds HEAD, the config and the hooks under dir, for a scan to read.
+func (c *Checkout) PackSettings(w *archive.Writer, dir string) error {
+	if c.GitDir == "" {
+		return nil
+	}
+	root, err := os.OpenRoot(c.CommonDir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, name := range []string{"HEAD", "config", "hooks"} {
+		if err := w.Add(root, name, path.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}

@@ -85,7 +85,7 @@ func (w *walker) enterCheckout(c *Checkout, at place) (place, error) {
 		prefix: at.prefix, checkout: c, top: len(at.prefix), tracked: tracked,
 		foldCase: c.config.enabled("core.ignorecase"), precompose: c.config.enabled("core.precomposeunicode"),
 	}.with(w.userIgnores)
-	if err != nil {
+	if err != nil || w.all {
 		return at, err
 	}
 	if c.GitDir == "" {

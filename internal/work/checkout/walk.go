@@ -40,8 +40,16 @@ type Listing struct {
 }
 
 // List walks the folder. The files of a submodule are listed like any others.
-func (c *Checkout) List() (Listing, error) {
-	w := &walker{userIgnores: userIgnores(), top: c}
+func (c *Checkout) List() (Listing, error) { return c.list(&walker{userIgnores: userIgnores()}) }
+
+// ListAll is List without the folder's own ignore rules, which a hostile one can hide behind. It
+// passes over only the untracked folders that package managers fill.
+func (c *Checkout) ListAll() (Listing, error) {
+	return c.list(&walker{userIgnores: []byte("node_modules/\n.venv/\nvenv/\ntarget/\n__pycache__/\n"), all: true})
+}
+
+func (c *Checkout) list(w *walker) (Listing, error) {
+	w.top = c
 	w.group.SetLimit(runtime.GOMAXPROCS(0))
 	w.group.Go(func() error {
 		at, err := w.enterCheckout(c, place{})
@@ -67,6 +75,7 @@ const openFolder = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_C
 type walker struct {
 	top         *Checkout
 	userIgnores []byte
+	all         bool
 	group       errgroup.Group
 
 	mu    sync.Mutex
@@ -81,14 +90,14 @@ func (w *walker) walk(fd int, at place) error {
 		return err
 	}
 	if at.prefix != "" && slices.Contains(names, ".git") && !at.tracksBelow() {
-		if at.checkout.GitDir != "" && !at.isSubmodule() {
+		if at.checkout.GitDir != "" && !at.isSubmodule() && !w.all {
 			return w.record(Listing{Repositories: []string{strings.TrimSuffix(at.prefix, "/")}})
 		}
 		if at, err = w.enterNested(dir.Name(), at); err != nil {
 			return err
 		}
 	}
-	if slices.Contains(names, ".gitignore") && !at.ignored {
+	if slices.Contains(names, ".gitignore") && !at.ignored && !w.all {
 		if at, err = at.withIgnoreFile(fd); err != nil {
 			return err
 		}

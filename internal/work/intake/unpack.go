@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -24,8 +25,8 @@ const UnpackTool call.Tool[struct{}, Filled] = "work-unpack"
 // MaxUnpacked is the most that an archive may hold, packed or unpacked.
 const MaxUnpacked = 8 << 30
 
-// QuarantineDir keeps each .git of an archive, under its old path, where git will not act on it.
-const QuarantineDir = ".git/cordon/quarantine"
+// OriginalDir keeps a source's own .git, where the scan reads it and git does not.
+const OriginalDir = ".git/original"
 
 // Unpack makes a repository in root from an archive. If that has one top folder, its content is
 // taken. If it has history, that is kept, with a commit for any uncommitted changes.
@@ -109,18 +110,27 @@ func adoptOwnHistory(ctx context.Context, root *os.Root, top string) error {
 
 // moveIn makes the unpacked files the work tree, with every .git among them set aside.
 func moveIn(root *os.Root, top string) error {
+	var found []string
 	err := fs.WalkDir(root.FS(), top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == top || !archive.IsDotGit(entry.Name()) {
 			return err
 		}
-		aside := path.Join(QuarantineDir, name[len(top):])
-		if err := errors.Join(root.MkdirAll(path.Dir(aside), 0o755), root.Rename(name, aside)); err != nil || !entry.IsDir() {
-			return err
+		if found = append(found, name); entry.IsDir() {
+			return fs.SkipDir
 		}
-		return fs.SkipDir
+		return nil
 	})
 	if err != nil {
 		return err
+	}
+	for at, name := range found {
+		aside := OriginalDir
+		if name != path.Join(top, ".git") {
+			aside = fmt.Sprintf("%s-%d", OriginalDir, at+1)
+		}
+		if err := root.Rename(name, aside); err != nil {
+			return err
+		}
 	}
 	entries, err := fs.ReadDir(root.FS(), top)
 	for _, entry := range entries {

@@ -14,8 +14,8 @@ import (
 // Applied is what an earlier Apply brought into the same checkout.
 type Applied map[string]shadow.Version
 
-// AppliedBy is what the changes leave at each of their paths.
-func AppliedBy(changes []shadow.Change) Applied {
+// appliedBy is what the changes leave at each of their paths.
+func appliedBy(changes []shadow.Change) Applied {
 	applied := make(Applied, len(changes))
 	for _, change := range changes {
 		applied[change.Path] = change.New
@@ -24,36 +24,36 @@ func AppliedBy(changes []shadow.Change) Applied {
 }
 
 // Apply makes the changes to the checkout's files, merging with edits made there, and leaves its
-// index and history alone. On a conflict it changes nothing. It returns what it changed.
-func (l *Landing) Apply(earlier Applied) ([]shadow.Change, error) {
+// index and history alone. On a conflict it changes nothing.
+func (l *Landing) Apply(earlier Applied) error {
 	root, err := os.OpenRoot(l.into.Dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer root.Close()
 	changes, err := l.withReverts(earlier)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	git := l.git.In(l.into.Dir)
 	if l.into.GitDir != "" {
 		// git reads committed files to decide on line ends.
 		if err := git.Borrow(filepath.Join(l.into.CommonDir, "objects")); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	ours, err := readOurs(git, root, changes)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	merged, conflicts, err := l.mergeAll(changes, ours, earlier)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if conflicts = append(conflicts, inTheWay(root, merged)...); len(conflicts) > 0 {
-		return nil, conflict("your files", conflicts).WithHint("undo your edits there, or take the work as a branch or a patch and merge it yourself")
+		return conflict("your files", conflicts).WithHint("undo your edits there, or take the work as a branch or a patch and merge it yourself")
 	}
-	return merged, write(git, merged)
+	return write(git, merged)
 }
 
 // withReverts adds the files that were applied earlier, and that the box has since put back.
@@ -65,7 +65,7 @@ func (l *Landing) withReverts(earlier Applied) ([]shadow.Change, error) {
 		return changes, err
 	}
 	base, err := l.git.Index()
-	current := AppliedBy(l.Changes)
+	current := appliedBy(l.Changes)
 	for name, version := range earlier {
 		if _, changed := current[name]; !changed {
 			changes = append(changes, shadow.Change{Path: name, Old: version, New: base[name]})
@@ -176,7 +176,7 @@ func write(git *shadow.Repo, changes []shadow.Change) error {
 		return err
 	}
 	next := git.WithIndex(git.Path("next-index"))
-	if err := errors.Join(next.Do("read-tree", before), next.Stage(AppliedBy(changes))); err != nil {
+	if err := errors.Join(next.Do("read-tree", before), next.Stage(appliedBy(changes))); err != nil {
 		return err
 	}
 	after, err := next.WriteTree()

@@ -7,10 +7,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/work/checkout"
+	"github.com/cordon/cordon/internal/work/mirror"
 	"github.com/cordon/cordon/internal/work/shadow"
 	"github.com/cordon/cordon/internal/work/snapshot"
 )
@@ -68,10 +68,5 @@ func Has(ctx context.Context, c *checkout.Checkout, commit string) bool {
 }
 
 func conflict(with string, paths []string) *fault.Error {
-	const shown = 10
-	list := strings.Join(paths[:min(shown, len(paths))], ", ")
-	if len(paths) > shown {
-		list += fmt.Sprintf(" and %d more", len(paths)-shown)
-	}
-	return fault.New(fault.Conflict, "nothing was changed: the box's work conflicts with %s in %s", with, list)
+	return fault.New(fault.Conflict, "nothing was changed: the box's work conflicts with %s in %s", with, mirror.Sample(paths))
 }

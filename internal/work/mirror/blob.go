@@ -84,10 +84,12 @@ func Hash(root *os.Root, name string) (Blob, error) {
 		return Blob{}, err
 	}
 	defer c.close()
-	return c.digest(func(r io.Reader) error {
-		_, err := io.Copy(io.Discard, r)
-		return err
-	})
+	return c.digest(drain)
+}
+
+func drain(r io.Reader) error {
+	_, err := io.Copy(io.Discard, r)
+	return err
 }
 
 // Blocker returns the file or link that stands where a folder on the way to name should be, if any.

@@ -3,10 +3,12 @@
 package mirror
 
 import (
+	"bytes"
 	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -98,6 +100,22 @@ func (m Manifest) Find(path string) Blob {
 		return m[at].Blob
 	}
 	return Blob{}
+}
+
+// Holds reports whether the file at a path was sent with that content.
+func (m Manifest) Holds(path string, data []byte) bool {
+	sent := m.Find(path)
+	blob, _ := content{Reader: bytes.NewReader(data), kind: sent.Kind, size: int64(len(data))}.digest(drain) // Memory can be read.
+	return blob == sent
+}
+
+// Sample names the first few of some paths, for a message.
+func Sample(paths []string) string {
+	const shown = 5
+	if len(paths) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
+	}
+	return strings.Join(paths, ", ")
 }
 
 // With returns the manifest after some changes. An entry with no blob is a deletion.

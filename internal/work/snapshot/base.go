@@ -35,6 +35,17 @@ func tampered(err error) error {
 		WithHint("copy files out with `cordon cp`")
 }
 
+// rooted gives a box that started with no commit an empty one to be measured from.
+func (s *subject) rooted(base Base) (_ Base, err error) {
+	if base.Commit == "" {
+		var empty string
+		if empty, err = s.git.Output("mktree"); err == nil {
+			base.Commit, err = s.git.Output("commit-tree", "-m", "Nothing", empty)
+		}
+	}
+	return base, err
+}
+
 // compare returns the trees of the base and of the present.
 func (s *subject) compare(base Base) (from, to string, err error) {
 	from, added, err := s.baseTree(base)

@@ -73,6 +73,9 @@ func Changes(ctx context.Context, dir string, request Request, answer func(Summa
 		return err
 	}
 	defer s.close()
+	if base, err = s.rooted(base); err != nil {
+		return err
+	}
 	summary := Summary{BaseCommit: base.Commit, Head: s.head, Files: []File{}, Commits: []string{}}
 	if summary.From, summary.To, err = s.compare(base); err != nil {
 		return err
@@ -131,7 +134,7 @@ func openRequested(ctx context.Context, dir string, request Request) (*subject, 
 		return nil, Base{}, err
 	}
 	// Unrelated histories have no merge base, and are measured from the box's own.
-	forked, _ := s.git.Output(append([]string{"merge-base", s.head, request.Base.Commit}, strings.Fields(known)...)...)
+	forked, _ := s.git.Output(append([]string{"merge-base", s.head}, strings.Fields(request.Base.Commit+" "+known)...)...)
 	return s, Base{Commit: cmp.Or(forked, request.Base.Commit)}, nil
 }
 
@@ -145,7 +148,9 @@ func (s *subject) scan(ctx context.Context, sealed *shadow.Repo, summary Summary
 		return nil, err
 	}
 	defer both.Close()
-	if err := errors.Join(both.Borrow(sealed.Path("objects")), both.Borrow(s.git.Path("objects"))); err != nil {
+	// git looks in its own packs before those that it borrows.
+	packs := both.Path("objects/pack")
+	if err := errors.Join(os.Remove(packs), os.Symlink(sealed.Path("objects/pack"), packs), both.Borrow(s.git.Path("objects"))); err != nil {
 		return nil, err
 	}
 	result, err := scan.Changes(both.Dir, summary.From, summary.To)

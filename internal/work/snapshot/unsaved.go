@@ -77,10 +77,10 @@ func (s *subject) worktrees() (dirs []string) {
 	return dirs
 }
 
-func (s *subject) unsavedFiles(ctx context.Context, saved Saved) ([]string, error) {
+func (s *subject) unsavedFiles(ctx context.Context, saved Saved) (_ []string, err error) {
 	s.namesOnly = true
-	if saved.Base.Commit == "" {
-		saved.Base.Commit = s.head
+	if saved.Base, err = s.rooted(saved.Base); err != nil {
+		return nil, err
 	}
 	from, to, err := s.compare(saved.Base)
 	if err != nil {
@@ -95,22 +95,18 @@ func (s *subject) unsavedFiles(ctx context.Context, saved Saved) ([]string, erro
 		from = s.head
 	}
 	changes, err := s.git.Diff(from, to)
-	if len(changes) > 0 {
-		work = append(work, describe(changes))
-	}
-	return work, err
-}
-
-func describe(changes []shadow.Change) string {
-	const shown = 3
 	var paths []string
-	for _, change := range changes[:min(shown, len(changes))] {
+	for _, change := range changes {
 		paths = append(paths, change.Path)
 	}
-	if len(changes) > shown {
-		return fmt.Sprintf("changes to %s and %d more", strings.Join(paths, ", "), len(changes)-shown)
+	return append(work, describe(paths)...), err
+}
+
+func describe(paths []string) []string {
+	if len(paths) == 0 {
+		return nil
 	}
-	return "changes to " + strings.Join(paths, ", ")
+	return []string{"changes to " + mirror.Sample(paths)}
 }
 
 // unsavedCommits names the branches and other tips that no pulled or remote commit leads to.
@@ -187,14 +183,11 @@ func (s *subject) unsavedInSubmodule(ctx context.Context, name string, base Base
 		return nil, err
 	}
 	listing, err := c.List()
-	var changes []shadow.Change
+	var paths []string
 	for _, file := range listing.Files {
 		if blob, err := mirror.Hash(s.root, name+"/"+file.Path); err != nil || blob != sent.Find(name+"/"+file.Path) {
-			changes = append(changes, shadow.Change{Path: file.Path})
+			paths = append(paths, file.Path)
 		}
 	}
-	if len(changes) == 0 {
-		return nil, err
-	}
-	return []string{describe(changes)}, err
+	return describe(paths), err
 }

@@ -1,0 +1,60 @@
+package box
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/landing"
+	"github.com/cordon/cordon/internal/work/mirror"
+	"github.com/cordon/cordon/internal/work/shadow"
+)
+
+// updatesMirror reports whether the pull changes the files of the very folder that the box mirrors.
+func (p *pull) updatesMirror() bool {
+	return (p.options.Apply || p.options.Merge) && p.options.Worktree == "" && p.into.Dir == p.state.Work.Folder
+}
+
+func (p *pull) apply(ctx context.Context, arrived *landing.Landing) error {
+	if p.updatesMirror() {
+		if err := arrived.Apply(nil); err != nil {
+			return err
+		}
+		return p.rebaseMirror(ctx, arrived.Changes)
+	}
+	// Any other checkout gets all of the box's changes each time, and may hold an earlier round of them.
+	record := filepath.Join(p.client.home.BoxDir(p.name), fmt.Sprintf("applied-%x", sha256.Sum256([]byte(p.into.Dir+"\x00"+p.options.Worktree))))
+	encoded, _ := os.ReadFile(record) // There is none at first.
+	last, _ := mirror.Decode(encoded)
+	earlier := landing.Applied{}
+	for _, entry := range last {
+		earlier[entry.Path] = entry.Blob.Version()
+	}
+	if err := arrived.Apply(earlier); err != nil || p.into.SHA256() {
+		return err
+	}
+	return store.WriteFile(record, entriesOf(arrived.Changes).Encode())
+}
+
+// rebaseMirror counts the pulled files as sent. The next sync then replaces them with the folder's
+// versions, in which they may have been merged, without taking that for a conflict.
+func (p *pull) rebaseMirror(ctx context.Context, changes []shadow.Change) error {
+	sent, err := p.manifest(p.state)
+	if err != nil {
+		return err
+	}
+	if err := p.noteUnrefreshed(ctx, &p.state); err != nil {
+		return err
+	}
+	return store.WriteFile(p.client.home.ManifestFile(p.name), sent.With(entriesOf(changes)).Encode())
+}
+
+func entriesOf(changes []shadow.Change) (entries mirror.Manifest) {
+	for _, change := range changes {
+		entries = append(entries, mirror.Entry{Path: change.Path, Blob: mirror.BlobOf(change.New)})
+	}
+	return entries
+}

@@ -1,0 +1,53 @@
+package box
+
+import (
+	"context"
+	"io"
+
+	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/call"
+	"github.com/cordon/cordon/internal/work/snapshot"
+)
+
+// Changes describes what a box has changed since it was made or last synced. Its text is hostile.
+type Changes = snapshot.Summary
+
+// DiffOptions select what Diff looks at.
+type DiffOptions struct {
+	// Worktree names a worktree in the box, in place of its main checkout.
+	Worktree string
+	// Patch, if set, receives the changes as `git apply` reads them.
+	Patch io.Writer
+}
+
+// Diff works out the box's changes: commits, uncommitted changes and new files that are not ignored.
+// That is done in a container of its own, without the box's git config, and is what Pull would bring.
+func (b *Box) Diff(ctx context.Context, options DiffOptions) (Changes, error) {
+	_, _, state, err := b.load(ctx)
+	if err != nil {
+		return Changes{}, err
+	}
+	request := snapshot.Request{Worktree: options.Worktree}
+	if options.Patch == nil {
+		return b.changes(ctx, state, request, nil)
+	}
+	request.Format = snapshot.Patch
+	return b.changes(ctx, state, request, func(_ Changes, patch io.Reader) error { return sendFile(patch)(options.Patch) })
+}
+
+func (b *Box) changes(ctx context.Context, state store.State, request snapshot.Request, receive func(Changes, io.Reader) error) (changes Changes, err error) {
+	if request.Worktree != "" {
+		if request.Worktree, _, err = parseWorktree(request.Worktree); err != nil {
+			return changes, err
+		}
+	}
+	if request.Base, err = b.base(state); err != nil {
+		return changes, err
+	}
+	err = b.inSource(ctx, func(source *keeper.Session) (err error) {
+		changes, err = snapshot.ChangesTool.Call(ctx, source, request, call.Streams[Changes]{Receive: receive})
+		return err
+	})
+	return changes, err
+}

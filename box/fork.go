@@ -1,0 +1,117 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/cordon/cordon/inspect/watch"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/call"
+	"github.com/cordon/cordon/internal/work/transfer"
+	"github.com/cordon/cordon/policy"
+)
+
+// Fork makes a second box with this one's settings, image, repository and home folder as they are
+// now, ignored files included. Processes and /tmp are not copied. With no name, it takes this box's
+// with a number.
+func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
+	state, unlock, err := b.lockWork(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	_, record, _, err := b.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	base, err := b.base(state)
+	if err != nil {
+		return nil, err
+	}
+	intent := Intent{Name: string(store.NameFrom(b.Name())), Source: record.Source, Ref: record.Ref, Settings: state.Settings, options: CreateOptions{Name: name}}
+	if name != "" {
+		parsed, err := store.ParseName(name)
+		if err != nil {
+			return nil, err
+		}
+		intent.Name = string(parsed)
+	}
+	d, err := b.client.newDraft(ctx, intent)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = d.settle(ctx, err) }()
+	if err := d.inherit(state, base.Files); err != nil {
+		return nil, err
+	}
+	d.state.Network = state.Network
+	d.state.Work.Since, d.state.Work.Branches = time.Time{}, nil
+	if err := d.phase(ctx, "copy "+b.Name(), func(ctx context.Context) error { return d.copyFrom(ctx, b) }); err != nil {
+		return nil, err
+	}
+	if err := d.finishInherited(ctx); err != nil {
+		return nil, err
+	}
+	return d.Box, nil
+}
+
+// inherit makes the draft carry on another box's work.
+func (d *draft) inherit(state store.State, manifest []byte) error {
+	d.state.Commit, d.state.Branch, d.state.Image, d.state.Work = state.Commit, state.Branch, state.Image, state.Work
+	d.state.Work.Adopted = d.intent.options.Volume
+	if manifest == nil {
+		return nil
+	}
+	return store.WriteFile(d.client.home.ManifestFile(d.name), manifest)
+}
+
+// boot starts the box on the image in the draft's state.
+func (d *draft) boot(ctx context.Context) error {
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	_, err := d.keeper.Start(context.WithoutCancel(ctx))
+	return err
+}
+
+func (d *draft) finishInherited(ctx context.Context) error {
+	if err := d.finish(ctx); err != nil {
+		return err
+	}
+	if err := d.keepRecord(ctx); err != nil {
+		d.client.progress.Warn("no report will outlive this box: " + err.Error())
+	}
+	return nil
+}
+
+func (d *draft) copyFrom(ctx context.Context, original *Box) error {
+	if err := d.boot(ctx); err != nil {
+		return err
+	}
+	home := transfer.Source{Path: policy.HomeDir + "/."}
+	for _, decoy := range watch.Decoys() {
+		if file, ok := decoy.File(); ok {
+			home.Skip = append(home.Skip, file)
+		}
+	}
+	if err := errors.Join(d.relay(ctx, original, transfer.Source{Path: policy.RepoDir + "/."}), d.relay(ctx, original, home)); err != nil {
+		return err
+	}
+	// Until its index is refreshed, git reads every file each time. Whether that works is the box's affair.
+	_, err := d.Exec(ctx, Command{Args: []string{"git", "-c", "core.fsmonitor=false", "update-index", "-q", "--refresh"}}, Stdio{})
+	return err
+}
+
+// relay copies a folder from another box to the same place in this one. It never touches the host's disk.
+func (d *draft) relay(ctx context.Context, original link.Runner, folder transfer.Source) error {
+	_, err := transfer.SendTool.Call(ctx, original, folder, call.Streams[bool]{Receive: func(_ bool, stream io.Reader) error {
+		to := transfer.Destination{Path: folder.Path, From: folder, IsDir: true}
+		report, err := transfer.PlaceTool.Call(ctx, d.Box, to, call.Streams[CopyReport]{Send: sendFile(stream)})
+		d.client.warnOfOmissions(report)
+		return err
+	}})
+	return err
+}

@@ -1,0 +1,199 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/termsafe"
+	"github.com/cordon/cordon/internal/work/checkout"
+	"github.com/cordon/cordon/internal/work/landing"
+	"github.com/cordon/cordon/internal/work/snapshot"
+)
+
+// PullOptions say how a box's work comes out. By default it becomes the branch cordon/NAME.
+type PullOptions struct {
+	// Worktree names a worktree in the box, in place of its main checkout.
+	Worktree string
+	// Into is a folder of the checkout that receives the work. The default is the current one if it
+	// shares the box's history, and otherwise the folder that the box was made from.
+	Into string
+
+	// Branch names the branch. Merge also merges it into the one that is checked out.
+	Branch string
+	Merge  bool
+	// Apply changes the checkout's files, and commits nothing.
+	Apply bool
+	// Patch is called with the changes as `git apply` reads them. They count as saved once it succeeds.
+	Patch func(patch io.Reader) error
+
+	// AcceptRisks brings out changes that would run something unasked, without a question.
+	AcceptRisks bool
+}
+
+// Pulled describes a pull.
+type Pulled struct {
+	Changes
+
+	// Into is the checkout that received the work, unless it went into a patch.
+	Into string `json:"into,omitempty"`
+	// Branch and Commit are the branch that was set, if any, and its tip.
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// Pull brings out what Diff shows. It runs none of the checkout's hooks, filters or monitors, and on
+// a conflict changes nothing and fails with the code CONFLICT. If the changes would run something
+// unasked, it asks the user, or else fails with the code FINDINGS.
+func (b *Box) Pull(ctx context.Context, options PullOptions) (pulled Pulled, err error) {
+	state, unlock, err := b.lockWork(ctx)
+	if err != nil {
+		return pulled, err
+	}
+	defer unlock()
+	p := &pull{Box: b, options: options, state: state}
+	request := snapshot.Request{Worktree: options.Worktree, Format: snapshot.Patch}
+	if err := options.check(); err != nil {
+		return pulled, err
+	}
+	if options.Patch == nil {
+		if p.into, err = b.destination(ctx, state, options); err != nil {
+			return pulled, err
+		}
+		request.Format, request.Keep = snapshot.Pack, p.updatesMirror()
+	}
+	_, err = b.changes(ctx, state, request, func(changes Changes, stream io.Reader) error {
+		p.Changes = changes
+		if err := p.confirmRisks(); err != nil {
+			return err
+		}
+		if options.Patch != nil {
+			return options.Patch(stream)
+		}
+		return p.land(ctx, stream)
+	})
+	if err != nil {
+		return Pulled{}, err
+	}
+	return p.Pulled, b.updateWork(ctx, p.record)
+}
+
+func (o PullOptions) check() error {
+	if asBranch := o.Merge || o.Branch != ""; asBranch && o.Apply || o.Patch != nil && (asBranch || o.Apply) {
+		return fault.New(fault.Usage, "work comes out as a patch, as a branch or by --apply, not in two ways at once").WithHint("choose one")
+	}
+	return nil
+}
+
+// destination finds the checkout that receives the work.
+func (b *Box) destination(ctx context.Context, state store.State, options PullOptions) (*checkout.Checkout, error) {
+	dir, err := checkout.Resolve(cmp.Or(options.Into, "."))
+	if err != nil {
+		return nil, fault.New(fault.NotFound, "%w", err)
+	}
+	folder := state.Work.Folder
+	top, inWorktree := checkout.Top(dir)
+	if folder != "" && strings.HasPrefix(dir+"/", folder+"/") && len(top) <= len(folder) {
+		return checkout.Open(folder)
+	}
+	if inWorktree {
+		here, err := checkout.Open(top)
+		if folder == "" || options.Into != "" || err == nil && landing.Has(ctx, here, cmp.Or(state.Work.Base, state.Commit)) {
+			return here, err
+		}
+	}
+	if options.Into != "" {
+		return checkout.Open(dir)
+	}
+	if folder != "" {
+		return checkout.Open(folder)
+	}
+	return nil, fault.New(fault.Usage, "%s is not in a git checkout that could receive the work", dir).
+		WithHint("go to your clone, or write a patch with `cordon pull %s --patch FILE`", b.name)
+}
+
+// pull is one Pull under way.
+type pull struct {
+	*Box
+	Pulled
+
+	options PullOptions
+	state   store.State
+	into    *checkout.Checkout
+}
+
+func (p *pull) confirmRisks() error {
+	if len(p.Risks) == 0 || p.options.AcceptRisks {
+		return nil
+	}
+	const shown = 20
+	listed := "the changes add something that would run unasked on your machine, or that is hidden:"
+	for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
+		listed += "\n" + termsafe.Line(strings.TrimSpace(fmt.Sprintf("%s: %s %s", risk.Location(), risk.Message, risk.Command)))
+	}
+	if more := len(p.Risks) - shown; more > 0 {
+		listed += fmt.Sprintf("\nand %d more", more)
+	}
+	if p.client.agrees("In the box " + p.Name() + ", " + listed + "\nBring them out anyway?") {
+		return nil
+	}
+	return fault.New(fault.Findings, "%s", listed).WithHint("read them with `cordon diff %s`, and pass --yes if you accept them", p.name)
+}
+
+func (p *pull) land(ctx context.Context, pack io.Reader) error {
+	p.Into = p.into.Dir
+	arrived, err := landing.Open(ctx, p.into, p.Changes, pack)
+	if err != nil {
+		return err
+	}
+	defer arrived.Close()
+	if p.options.Apply {
+		return p.apply(ctx, arrived)
+	}
+	if len(arrived.Changes) == 0 && len(p.Commits) == 0 {
+		return nil
+	}
+	p.Branch = cmp.Or(p.options.Branch, p.defaultBranch())
+	bring := arrived.Branch
+	if p.options.Merge {
+		bring = arrived.Merge
+	}
+	if p.Commit, err = bring(p.Branch, p.state.Work.Branches[p.Branch]); err != nil || !p.updatesMirror() {
+		return err
+	}
+	return p.rebaseMirror(ctx, arrived.Changes)
+}
+
+func (p *pull) defaultBranch() string {
+	// git cannot have both cordon/BOX and cordon/BOX/WORKTREE.
+	worktree, _, _ := strings.Cut(p.options.Worktree, ":")
+	return "cordon/" + strings.TrimSuffix(p.Name()+"-"+worktree, "-")
+}
+
+// maxSaved is how many pulls are remembered.
+const maxSaved = 100
+
+func (p *pull) record(work *store.Work) {
+	remember := func(ids []string, id string) []string {
+		if checkout.IsObjectID(id) && !slices.Contains(ids, id) {
+			ids = append(ids, id)
+		}
+		return ids[max(0, len(ids)-maxSaved):]
+	}
+	work.SavedCommits, work.SavedTrees = remember(work.SavedCommits, p.Head), remember(work.SavedTrees, p.To)
+	if p.Branch != "" {
+		if work.Branches == nil {
+			work.Branches = map[string]string{}
+		}
+		work.Branches[p.Branch] = p.Commit
+	}
+	if p.Commit != "" || p.options.Apply {
+		// The box's commits may be what kept its HEAD from following the folder's.
+		work.HostHead = ""
+	}
+}

@@ -1,0 +1,157 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/call"
+	"github.com/cordon/cordon/internal/work/checkout"
+	"github.com/cordon/cordon/internal/work/intake"
+	"github.com/cordon/cordon/internal/work/mirror"
+)
+
+// SyncOptions adjust a Sync.
+type SyncOptions struct {
+	// Overwrite replaces a file that was changed both in the folder and in the box with the folder's.
+	Overwrite bool
+	// Copy names ignored files to send too, as in CreateOptions.
+	Copy []string
+}
+
+// Sync sends what has changed in the folder that the box was made from, deletions and new commits
+// too, and refreshes the dependencies if their manifests changed. If a file was changed on both
+// sides, it sends nothing, and fails with the code CONFLICT.
+func (b *Box) Sync(ctx context.Context, options SyncOptions) error {
+	state, unlock, err := b.lockWork(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if state.Work.Folder == "" {
+		return fault.New(fault.Usage, "the box %s does not mirror a folder", b.name).WithHint("`cordon cp` copies files into it")
+	}
+	folder, err := checkout.Open(state.Work.Folder)
+	if err != nil {
+		return err
+	}
+	if err := b.syncFiles(ctx, folder, &state, options.Overwrite); err != nil {
+		return err
+	}
+	if err := b.client.copyNamed(ctx, b, folder.Dir, options.Copy); err != nil {
+		return err
+	}
+	if err := b.syncHistory(ctx, folder, state); err != nil || !state.Work.Unrefreshed {
+		return err
+	}
+	if err := b.RefreshDeps(ctx); err != nil {
+		return err
+	}
+	return b.updateWork(ctx, func(work *store.Work) { work.Unrefreshed = false })
+}
+
+func (b *Box) manifest(state store.State) (mirror.Manifest, error) {
+	base, err := b.base(state)
+	if err != nil {
+		return nil, err
+	}
+	return mirror.Decode(base.Files)
+}
+
+func (b *Box) syncFiles(ctx context.Context, folder *checkout.Checkout, state *store.State, overwrite bool) error {
+	root, err := os.OpenRoot(folder.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	last, err := b.manifest(*state)
+	if err != nil {
+		return err
+	}
+	listed := time.Now()
+	listing, err := folder.List()
+	if err != nil {
+		return err
+	}
+	delta, err := mirror.Compare(root, listing.Files, listed, last)
+	if err != nil || !delta.Stale() {
+		return err
+	}
+	if len(delta.Old) > 0 {
+		delivery := mirror.Delivery{Old: delta.Old.Encode(), Overwrite: overwrite}
+		conflicts, err := mirror.ReceiveTool.Call(ctx, b, delivery, call.Streams[[]string]{Send: delta.Send})
+		if err != nil {
+			return err
+		}
+		if len(conflicts) > 0 {
+			return fault.New(fault.Conflict, "nothing was sent: %s changed both here and in the box", mirror.Sample(conflicts)).
+				WithHint("merge the box's changes with `cordon pull --apply`, or discard them with `cordon run --overwrite`")
+		}
+		if err := b.noteUnrefreshed(ctx, state); err != nil {
+			return err
+		}
+	}
+	return store.WriteFile(b.client.home.ManifestFile(b.name), delta.Manifest().Encode())
+}
+
+// noteUnrefreshed is saved before the manifest is, so that a refresh that fails is tried again.
+func (b *Box) noteUnrefreshed(ctx context.Context, state *store.State) error {
+	state.Work.Unrefreshed = true
+	return b.updateWork(ctx, func(work *store.Work) { work.Unrefreshed = true })
+}
+
+// syncHistory moves the box's HEAD after the folder's. The files are right without that, so a
+// failure is only a warning.
+func (b *Box) syncHistory(ctx context.Context, folder *checkout.Checkout, state store.State) error {
+	head, err := sendableHead(folder)
+	if err != nil || head.Commit == "" || describeHead(head) == state.Work.HostHead {
+		return err
+	}
+	began, moved := time.Now().UTC(), false
+	err = b.inSource(ctx, func(source *keeper.Session) error {
+		if _, err := folder.History(); err != nil {
+			return err
+		}
+		move := intake.Move{Head: head, Saved: state.Work.SavedCommits}
+		// Objects that no ref led to were left behind before, and the new HEAD may need them.
+		for _, since := range []time.Time{state.Work.ObjectsSent.Add(-2 * time.Second), {}} {
+			if moved, err = intake.FollowTool.Call(ctx, source, move, call.Streams[bool]{Send: sendObjects(folder, since)}); err == nil {
+				break
+			}
+		}
+		return err
+	})
+	switch {
+	case ctx.Err() != nil, fault.Is(err, fault.NotFound), fault.Is(err, fault.GateRefused), fault.Is(err, fault.NoEngine):
+		return errors.Join(err, context.Cause(ctx))
+	case err != nil:
+		b.client.progress.Warn("the box has your files, but not your latest commits: " + err.Error())
+	case !moved:
+		b.client.progress.Note("the box has your files, but stays on its own commits, which have not been pulled")
+	}
+	return b.updateWork(ctx, func(work *store.Work) {
+		if work.HostHead = describeHead(head); moved {
+			work.Base, work.ObjectsSent = head.Commit, began
+		}
+	})
+}
+
+// ChangedSince lists the files of the box's folder that were changed or deleted in the box since a time.
+func (b *Box) ChangedSince(ctx context.Context, since time.Time) ([]string, error) {
+	sent, err := os.Open(b.client.home.ManifestFile(b.name))
+	if err != nil {
+		return nil, err
+	}
+	defer sent.Close()
+	return mirror.TouchedTool.Call(ctx, b, time.Since(since), call.Streams[[]string]{Send: sendFile(sent)})
+}
+
+// cameFromHost tells a file that the host sent from one that was written in the box.
+func (b *Box) cameFromHost(state store.State) func(path string, content []byte) bool {
+	sent, _ := b.manifest(state) // Without one, nothing is known to have come from the host.
+	return sent.Holds
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/termsafe"
+)
+
+func init() {
+	register(command{name: "pull", group: groupWork, help: "Bring a box's changes out.", flags: &pullCmd{}})
+}
+
+type pullCmd struct {
+	boxArg
+	worktreeFlag
+
+	Patch  string `help:"Write a patch to this file, or with - to stdout." placeholder:"FILE"`
+	Branch string `help:"Name the branch. The default is cordon/BOX."       placeholder:"B"`
+	Merge  bool   `help:"Also merge the branch into the one that is checked out."`
+	Apply  bool   `help:"Change your checkout's files, and commit nothing."`
+	Yes    bool   `help:"Accept changes that would run something unasked on your machine." short:"y"`
+}
+
+func (*pullCmd) Help() string {
+	return `By default the work becomes a branch in your checkout. No hook, filter or fsmonitor of that checkout runs. A conflict changes nothing and exits 5; changes that would run something unasked need your consent, or exit 7.
+
+Examples:
+
+  cordon pull express
+  cordon pull --apply
+  cordon pull express --patch fix.patch`
+}
+
+func (c *pullCmd) Run(ctx context.Context, a *app) error {
+	if c.Patch == "-" && a.JSON {
+		return fault.New(fault.Usage, "a patch and JSON cannot share stdout").WithHint("name a file")
+	}
+	b, err := c.find(ctx, a)
+	if err != nil {
+		return err
+	}
+	options := box.PullOptions{Worktree: c.Worktree, Branch: c.Branch, Merge: c.Merge, Apply: c.Apply, AcceptRisks: c.Yes}
+	if c.Patch != "" {
+		options.Patch = c.writePatch
+	}
+	pulled, err := b.Pull(ctx, options)
+	if err != nil {
+		return err
+	}
+	if a.JSON {
+		return printJSON(struct {
+			box.Pulled
+			Patch string `json:"patch,omitempty"`
+		}{pulled, c.Patch})
+	}
+	a.describeChanges(pulled.Changes)
+	for _, file := range pulled.Files {
+		a.progress.Note(file.Status + " " + termsafe.Line(file.Path))
+	}
+	switch {
+	case pulled.Branch != "":
+		fmt.Println(termsafe.Line(pulled.Branch))
+	case c.Apply && len(pulled.Files) > 0:
+		a.progress.Note("applied to " + pulled.Into)
+	}
+	return nil
+}
+
+// writePatch replaces a file only with a whole patch.
+func (c *pullCmd) writePatch(patch io.Reader) error {
+	if c.Patch == "-" {
+		out := patchWriter(os.Stdout)
+		_, err := io.Copy(out, patch)
+		return errors.Join(err, out.Close())
+	}
+	if info, err := os.Stat(c.Patch); err == nil && !info.Mode().IsRegular() {
+		return fault.New(fault.Usage, "%s is not a file", c.Patch).WithHint("name a file, or - for stdout")
+	}
+	draft, err := os.CreateTemp(filepath.Dir(c.Patch), ".cordon-")
+	if err != nil {
+		return fault.New(fault.Usage, "cannot write the patch: %w", err).WithHint("name a file in a folder that you can write")
+	}
+	_, err = io.Copy(draft, patch)
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return errors.Join(err, os.Remove(draft.Name()))
+	}
+	return os.Rename(draft.Name(), c.Patch)
+}
