@@ -49,7 +49,7 @@ func (p *pull) rebaseMirror(ctx context.Context, changes []shadow.Change) error 
 	if err := p.noteUnrefreshed(ctx, &p.state); err != nil {
 		return err
 	}
-	return store.WriteFile(p.client.home.ManifestFile(p.name), sent.With(entriesOf(changes)).Encode())
+	return store.WriteFile(p.client.home.SentFile(p.name), sent.With(entriesOf(changes)).Encode())
 }
 
 func entriesOf(changes []shadow.Change) (entries mirror.Manifest) {

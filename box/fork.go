@@ -27,8 +27,7 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 	if err != nil {
 		return nil, err
 	}
-	base, err := b.base(state)
-	if err != nil {
+	if _, err := b.base(state); err != nil {
 		return nil, err
 	}
 	intent := Intent{Name: string(store.NameFrom(b.Name())), Source: record.Source, Ref: record.Ref, Settings: state.Settings, options: CreateOptions{Name: name}}
@@ -44,7 +43,7 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 		return nil, err
 	}
 	defer func() { err = d.settle(ctx, err) }()
-	if err := d.inherit(state, base.Files); err != nil {
+	if err := d.inherit(b.bequeath(state)); err != nil {
 		return nil, err
 	}
 	d.state.Network = state.Network
@@ -56,35 +55,6 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 		return nil, err
 	}
 	return d.Box, nil
-}
-
-// inherit makes the draft carry on another box's work.
-func (d *draft) inherit(state store.State, manifest []byte) error {
-	d.state.Commit, d.state.Branch, d.state.Image, d.state.Work = state.Commit, state.Branch, state.Image, state.Work
-	d.state.Work.Adopted = d.intent.options.Volume
-	if manifest == nil {
-		return nil
-	}
-	return store.WriteFile(d.client.home.ManifestFile(d.name), manifest)
-}
-
-// boot starts the box on the image in the draft's state.
-func (d *draft) boot(ctx context.Context) error {
-	if err := d.save(ctx); err != nil {
-		return err
-	}
-	_, err := d.keeper.Start(context.WithoutCancel(ctx))
-	return err
-}
-
-func (d *draft) finishInherited(ctx context.Context) error {
-	if err := d.finish(ctx); err != nil {
-		return err
-	}
-	if err := d.keepRecord(ctx); err != nil {
-		d.client.progress.Warn("no report will outlive this box: " + err.Error())
-	}
-	return nil
 }
 
 func (d *draft) copyFrom(ctx context.Context, original *Box) error {

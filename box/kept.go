@@ -16,24 +16,15 @@ import (
 	"github.com/cordon/cordon/policy"
 )
 
-// keptWork is what the next box on a kept volume needs to know.
-type keptWork struct {
-	State    store.State `json:"state"`
-	Manifest []byte      `json:"manifest,omitempty"`
-}
-
 func (c *Client) keptFile(volume string) string {
 	return filepath.Join(c.home.KeptDir(volume), "work.json")
 }
 
+// keepWork saves what the next box on a kept volume needs to know.
 func (b *Box) keepWork(volume string, state store.State) error {
-	base, err := b.base(state)
-	if err != nil {
-		// With no record of where it started, all that the volume holds will count as work.
-		state.Commit, state.Work = "", store.Work{}
-	}
-	state.Settings.Env, state.Settings.Registries = nil, nil
-	return store.WriteJSON(b.client.keptFile(volume), keptWork{State: state, Manifest: base.Files})
+	left := b.bequeath(state)
+	left.State.Settings.Env, left.State.Settings.Registries = nil, nil
+	return store.WriteJSON(b.client.keptFile(volume), left)
 }
 
 // reopen is Create on a volume that was kept. The new box has its own settings, and carries on the work.
@@ -51,13 +42,13 @@ func (c *Client) reopen(ctx context.Context, intent Intent) (_ *Box, err error) 
 	if intent.Source, intent.Ref = first.Source, first.Ref; intent.options.Name == "" {
 		intent.Name = string(store.NameFrom(string(first.Name)))
 	}
-	kept, _ := store.ReadJSON[keptWork](c.keptFile(volume)) // Without it, all that the volume holds counts as work.
+	kept, _ := store.ReadJSON[legacy](c.keptFile(volume)) // Without it, all that the volume holds counts as work.
 	d, err := c.newDraft(ctx, intent)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = d.settle(ctx, err) }()
-	if err := d.inherit(kept.State, kept.Manifest); err != nil {
+	if err := d.inherit(kept); err != nil {
 		return nil, err
 	}
 	depsErr := d.imageForKept(ctx, kept.State)

@@ -119,7 +119,7 @@ func (d *draft) copyFiles(ctx context.Context, folder *checkout.Checkout) error 
 	}
 	d.client.warnOfOmissions(filled.Report)
 	d.state.Commit = filled.Commit
-	return store.WriteFile(d.client.home.ManifestFile(d.name), manifest)
+	return store.WriteFile(d.client.home.SentFile(d.name), manifest)
 }
 
 // checkOutRef takes the files from the history in place of the folder. The repository's config is

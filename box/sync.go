@@ -95,7 +95,7 @@ func (b *Box) syncFiles(ctx context.Context, folder *checkout.Checkout, state *s
 			return err
 		}
 	}
-	return store.WriteFile(b.client.home.ManifestFile(b.name), delta.Manifest().Encode())
+	return store.WriteFile(b.client.home.SentFile(b.name), delta.Manifest().Encode())
 }
 
 // noteUnrefreshed is saved before the manifest is, so that a refresh that fails is tried again.
@@ -142,16 +142,10 @@ func (b *Box) syncHistory(ctx context.Context, folder *checkout.Checkout, state 
 
 // ChangedSince lists the files of the box's folder that were changed or deleted in the box since a time.
 func (b *Box) ChangedSince(ctx context.Context, since time.Time) ([]string, error) {
-	sent, err := os.Open(b.client.home.ManifestFile(b.name))
+	sent, err := os.Open(b.client.home.SentFile(b.name))
 	if err != nil {
 		return nil, err
 	}
 	defer sent.Close()
 	return mirror.TouchedTool.Call(ctx, b, time.Since(since), call.Streams[[]string]{Send: sendFile(sent)})
-}
-
-// cameFromHost tells a file that the host sent from one that was written in the box.
-func (b *Box) cameFromHost(state store.State) func(path string, content []byte) bool {
-	sent, _ := b.manifest(state) // Without one, nothing is known to have come from the host.
-	return sent.Holds
 }

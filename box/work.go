@@ -16,8 +16,8 @@ import (
 	"github.com/cordon/cordon/internal/work/snapshot"
 )
 
-// checkPatience bounds the check for work, which a box could stall for ever with a named pipe.
-const checkPatience = 2 * time.Minute
+// workPatience bounds the check for work, which a box could stall for ever with a named pipe.
+const workPatience = 2 * time.Minute
 
 // heldWork describes what would be lost with the box, as in "changes to main.go". It is "" only
 // when it is certain that nothing would.
@@ -38,7 +38,7 @@ func (b *Box) unsaved(ctx context.Context, state store.State) (work []string, er
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
+	ctx, cancel := context.WithTimeout(ctx, workPatience)
 	defer cancel()
 	ask := func(runner link.Runner) (err error) {
 		saved := snapshot.Saved{Base: base, Commits: state.Work.SavedCommits, Trees: state.Work.SavedTrees}
@@ -57,7 +57,7 @@ func (b *Box) unsaved(ctx context.Context, state store.State) (work []string, er
 func (b *Box) base(state store.State) (base snapshot.Base, err error) {
 	base.Commit = cmp.Or(state.Work.Base, state.Commit)
 	if state.Work.Folder != "" {
-		base.Files, err = os.ReadFile(b.client.home.ManifestFile(b.name))
+		base.Files, err = os.ReadFile(b.client.home.SentFile(b.name))
 	}
 	if state.Lost || err != nil {
 		return base, fault.New(fault.Failed, "cordon has lost its record of what the box %s started from", b.name).

@@ -19,7 +19,7 @@ func init() {
 type newBoxArgs struct {
 	boxFlags
 
-	Source string `arg:"" help:"A git URL, a forge's page, host/owner/repo, a folder or an archive."`
+	Source string `arg:"" help:"A git URL, a forge's page, host/owner/repo, a folder or an archive. With --volume there is none." optional:""`
 	DryRun bool   `help:"Check the request and show what it comes to, but do nothing."`
 }
 

@@ -18,6 +18,7 @@ func init() {
 
 type execCmd struct {
 	boxArg
+	worktreeFlag
 	trailing
 	ownExitCode
 
@@ -58,7 +59,10 @@ func (c *execCmd) Run(ctx context.Context, a *app) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(c.Timeout), errTimedOut)
 		defer cancel()
 	}
-	cmd := box.Command{Args: c.args, Env: c.Env, Dir: c.Workdir, Detach: c.Detach}
+	cmd := box.Command{Args: c.args, Env: c.Env, Detach: c.Detach}
+	if cmd.Dir, err = c.dir(ctx, b, c.Workdir); err != nil {
+		return err
+	}
 	if a.JSON {
 		return c.capture(ctx, a, b, cmd)
 	}

@@ -7,7 +7,7 @@ import (
 
 // Work is what has passed between a box and the user's checkout.
 type Work struct {
-	// Folder is the host's folder that the box mirrors, if any. The box's ManifestFile lists its files.
+	// Folder is the host's folder that the box mirrors, if any. The box's SentFile lists its files.
 	Folder string `json:"folder,omitempty"`
 	// Since is when the box became one of that folder's. It is zero for a fork, which is never the default.
 	Since time.Time `json:"since,omitzero"`
@@ -29,8 +29,8 @@ type Work struct {
 	Adopted string `json:"adopted,omitempty"`
 }
 
-// ManifestFile lists the files that were last sent to a box.
-func (h Home) ManifestFile(name Name) string { return filepath.Join(h.BoxDir(name), "manifest") }
+// SentFile lists the files that were last sent to a box.
+func (h Home) SentFile(name Name) string { return filepath.Join(h.BoxDir(name), "sent") }
 
 // KeptDir holds what is remembered of a volume that has outlived its box.
 func (h Home) KeptDir(volume string) string { return filepath.Join(h.State, "kept", volume) }

@@ -3,7 +3,6 @@
 package mirror
 
 import (
-	"bytes"
 	"crypto/sha1"
 	"encoding/binary"
 	"encoding/hex"
@@ -100,13 +99,6 @@ func (m Manifest) Find(path string) Blob {
 		return m[at].Blob
 	}
 	return Blob{}
-}
-
-// Holds reports whether the file at a path was sent with that content.
-func (m Manifest) Holds(path string, data []byte) bool {
-	sent := m.Find(path)
-	blob, _ := content{Reader: bytes.NewReader(data), kind: sent.Kind, size: int64(len(data))}.digest(drain) // Memory can be read.
-	return blob == sent
 }
 
 // Sample names the first few of some paths, for a message.

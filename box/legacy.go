@@ -1,0 +1,61 @@
+package box
+
+import (
+	"context"
+	"os"
+
+	"github.com/cordon/cordon/internal/store"
+)
+
+// legacy is what a box hands on to its fork, or to the next box on its volume.
+type legacy struct {
+	State store.State `json:"state"`
+	// Sent is the content of the box's SentFile, and Installed that of its ManifestsFile.
+	Sent      []byte `json:"sent,omitempty"`
+	Installed []byte `json:"installed,omitempty"`
+}
+
+func (b *Box) bequeath(state store.State) legacy {
+	base, err := b.base(state)
+	if err != nil {
+		// With no record of where it started, all that the volume holds will count as work.
+		state.Commit, state.Work = "", store.Work{}
+	}
+	installed, _ := os.ReadFile(b.client.home.ManifestsFile(b.name)) // Without it, the user is asked about more.
+	return legacy{State: state, Sent: base.Files, Installed: installed}
+}
+
+// inherit makes the draft carry on another box's work.
+func (d *draft) inherit(from legacy) error {
+	d.state.Commit, d.state.Branch, d.state.Image, d.state.Work = from.State.Commit, from.State.Branch, from.State.Image, from.State.Work
+	d.state.Work.Adopted = d.intent.options.Volume
+	home := d.client.home
+	for file, content := range map[string][]byte{home.SentFile(d.name): from.Sent, home.ManifestsFile(d.name): from.Installed} {
+		if content == nil {
+			continue
+		}
+		if err := store.WriteFile(file, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// boot starts the box on the image in the draft's state.
+func (d *draft) boot(ctx context.Context) error {
+	if err := d.save(ctx); err != nil {
+		return err
+	}
+	_, err := d.keeper.Start(context.WithoutCancel(ctx))
+	return err
+}
+
+func (d *draft) finishInherited(ctx context.Context) error {
+	if err := d.finish(ctx); err != nil {
+		return err
+	}
+	if err := d.keepRecord(ctx); err != nil {
+		d.client.progress.Warn("no report will outlive this box: " + err.Error())
+	}
+	return nil
+}
