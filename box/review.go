@@ -12,6 +12,7 @@ import (
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/report"
+	"github.com/cordon/cordon/internal/source"
 	"github.com/cordon/cordon/internal/store"
 )
 
@@ -33,14 +34,17 @@ type ReviewOptions struct {
 
 // Review opens a source in a box, runs the repository's own lifecycle scripts and then a command,
 // destroys the box, and reports. A failed install or command is part of the report, not an error.
-func (c *Client) Review(ctx context.Context, source string, options ReviewOptions) (Report, error) {
-	b, depsErr := c.Create(ctx, source, options.CreateOptions)
+func (c *Client) Review(ctx context.Context, spelled string, options ReviewOptions) (Report, error) {
+	b, depsErr := c.Create(ctx, spelled, options.CreateOptions)
 	if b == nil {
 		return Report{}, depsErr
 	}
 	r := review{Box: b, limit: cmp.Or(options.For, DefaultReviewTime)}
 	if depsErr != nil {
 		c.progress.Warn(depsErr.Error())
+	}
+	if from, err := source.Parse(spelled); err == nil && from.Kind == source.Directory {
+		r.gaps = append(r.gaps, "Files that the folder's git ignores were left out. `cordon scan` reads those too.")
 	}
 	err := b.useUp(ctx, func() error { return r.watch(ctx, options.Command) })
 	if err != nil {

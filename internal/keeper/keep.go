@@ -72,11 +72,17 @@ func keep(remote Remote) error {
 	select {
 	case <-k.stopped:
 		// Whoever asked sees to the container.
-		return errors.Join(k.session.endWatch(), k.log.Close())
+		return errors.Join(k.session.endWatch(), k.closeLog())
 	case <-k.session.link.Done():
 		k.leaveLastWord()
-		return errors.Join(k.session.link.Err(), k.session.Close(), k.log.Close())
+		return errors.Join(k.session.link.Err(), k.session.Close(), k.closeLog())
 	}
+}
+
+// closeLog ends the connections that are still open first, so that their bytes are recorded.
+func (k *keeper) closeLog() error {
+	k.gateway.Close()
+	return k.log.Close()
 }
 
 func (k *keeper) start(ctx context.Context) error {

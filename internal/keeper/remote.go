@@ -117,8 +117,10 @@ func (r Remote) Explain(err error) error {
 func (r Remote) lastWordFile() string { return filepath.Join(r.Home.BoxDir(r.Name), "stopped.json") }
 
 func (r Remote) lock(ctx context.Context) (func(), error) {
-	return r.Home.Lock(ctx, "keeper-"+string(r.Name))
+	return r.Home.Lock(ctx, r.lockKey())
 }
+
+func (r Remote) lockKey() string { return "keeper-" + string(r.Name) }
 
 // insist asks until a keeper answers. One may be ending just as it is asked.
 func (r Remote) insist(ctx context.Context, kind requestKind) (*net.UnixConn, response, error) {

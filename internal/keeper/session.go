@@ -61,6 +61,7 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 	if err != nil {
 		return nil, err
 	}
+	launch.Container.Labels = withProcessLabel(launch.Container.Labels)
 	container, err := run(ctx, d, launch.Container)
 	if err != nil {
 		return nil, err

@@ -96,7 +96,7 @@ func Build(evidence Evidence) Report {
 	if evidence.Scan != nil {
 		r.Findings = orEmpty(evidence.Scan.Findings)
 	}
-	for _, name := range []policy.Phase{policy.PhaseClone, policy.PhaseToolchain, policy.PhaseFetch, policy.PhaseScripts, policy.PhaseRun} {
+	for _, name := range []policy.Phase{policy.PhaseClone, policy.PhaseFetch, policy.PhaseScripts, policy.PhaseRun, policy.PhaseAgent} {
 		phase := buildPhase(name,
 			filter(evidence.Watch, func(e watch.Event) bool { return e.Phase == name }),
 			filter(evidence.Requests, func(e network.Event) bool { return e.Phase == name }))

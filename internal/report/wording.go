@@ -47,6 +47,8 @@ func (p Phase) title() string {
 		return "fetch: downloading dependencies"
 	case policy.PhaseScripts:
 		return "scripts: dependencies' install scripts"
+	case policy.PhaseAgent:
+		return "agent: cordon's traffic to the agent's vendor"
 	case policy.PhaseRun:
 		return "run: commands in the box"
 	}

@@ -1,0 +1,221 @@
+package e2e
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/internal/testenv"
+)
+
+var (
+	fullSize  = flag.Bool("full", false, "run the crash and scale tests at their full sizes")
+	crashSeed = flag.Uint64("crash-seed", 1, "chooses the moments at which cordon is killed")
+)
+
+// moment is when cordon is killed: as its nth request reaches the engine, or else after a time.
+type moment struct {
+	request int
+	// delivered lets the engine carry out that request.
+	delivered bool
+	after     time.Duration
+	// keepersToo kills the keepers as well, as a power cut would.
+	keepersToo bool
+}
+
+// crashRig is a user with a box named "old" on a checkout, in which work can be made.
+type crashRig struct {
+	*testenv.Env
+
+	proxy    *engineProxy
+	url      string
+	checkout *testenv.Repo
+	// work is what the file of that name holds in a box that has work.
+	work string
+}
+
+// crashScenario is a command to kill. check runs after reclaim, and leaves no box but "old".
+type crashScenario struct {
+	command        string
+	prepare, check func(*testing.T, *crashRig)
+}
+
+func TestACrashAtAnyMomentLosesAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	scenarios := []crashScenario{
+		{"create URL --name new", func(*testing.T, *crashRig) {}, func(t *testing.T, r *crashRig) { r.wantWholeOrGone(t, "README") }},
+		{"destroy new --keep-volume", func(t *testing.T, r *crashRig) {
+			r.Create(t, r.url, "--name", "new")
+			r.makeWork(t, "new")
+		}, checkKeptVolume},
+		{"fork old --name new", func(t *testing.T, r *crashRig) { r.makeWork(t, "old") }, func(t *testing.T, r *crashRig) {
+			r.wantWholeOrGone(t, "work")
+			r.Sh(t, "old", "cat work").Want(t, 0, r.work)
+		}},
+		{"pull old", func(t *testing.T, r *crashRig) { r.makeWork(t, "old") }, checkPull},
+	}
+	env, proxy := throughEngineProxy(t)
+	files := testenv.Files{"README": "work 0"}
+	rig := &crashRig{Env: env, proxy: proxy, url: testenv.ServeRepo(t, files).URL, checkout: testenv.NewRepo(t, files)}
+	rig.Create(t, rig.checkout.Dir, "--name", "old")
+	random := rand.New(rand.NewPCG(*crashSeed, 0))
+	for _, scenario := range scenarios {
+		t.Run(strings.Fields(scenario.command)[0], func(t *testing.T) {
+			requests, took := rig.play(t, scenario, moment{after: testenv.Patience})
+			for _, at := range chooseMoments(random, requests, took) {
+				if !t.Run(fmt.Sprintf("%+v", at), func(t *testing.T) { rig.play(t, scenario, at) }) {
+					return
+				}
+			}
+		})
+	}
+}
+
+// chooseMoments gives, at full size, both sides of every request and 50 times; or else a sample.
+func chooseMoments(random *rand.Rand, requests int, took time.Duration) (moments []moment) {
+	timed := 50
+	for i := range 2 * requests {
+		moments = append(moments, moment{request: 1 + i/2, delivered: i%2 == 1})
+	}
+	if !*fullSize {
+		random.Shuffle(len(moments), func(i, j int) { moments[i], moments[j] = moments[j], moments[i] })
+		moments, timed = moments[:min(len(moments), 2)], 1
+	}
+	for range timed {
+		moments = append(moments, moment{after: time.Duration(random.Float64() * float64(took))})
+	}
+	for i := range moments {
+		moments[i].keepersToo = random.IntN(2) == 0
+	}
+	return moments
+}
+
+// play runs a scenario, kills it at the moment, reclaims, and checks what is left.
+func (r *crashRig) play(t *testing.T, scenario crashScenario, at moment) (requests int, took time.Duration) {
+	t.Helper()
+	scenario.prepare(t, r)
+	cmd := r.Command(t, "cordon", strings.Fields(strings.Replace(scenario.command, "URL", r.url, 1))...)
+	started := make(chan struct{})
+	kill := func() {
+		<-started
+		_ = cmd.Process.Kill() // It may have ended.
+		if at.keepersToo {
+			killKeepersOf(t, r.Env)
+		}
+	}
+	var seen atomic.Int32
+	intercept := func() bool {
+		if int(seen.Add(1)) != at.request {
+			return true
+		}
+		kill()
+		return at.delivered
+	}
+	r.proxy.intercept.Store(&intercept)
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	close(started)
+	timer := time.AfterFunc(cmp.Or(at.after, testenv.Patience), kill)
+	if code, err := testenv.ExitCode(cmd.Wait()); err != nil || code != 0 && code != 137 {
+		t.Fatalf("cordon %s: exit %d, %v", scenario.command, code, err)
+	}
+	timer.Stop()
+	took = time.Since(began)
+	r.proxy.intercept.Store(nil)
+	testenv.Eventually(t, "the engine to finish", func() bool { return r.proxy.changing.Load() == 0 })
+
+	r.Must(t, "reclaim")
+	scenario.check(t, r)
+	wantOnlyBoxes(t, r.Env, "old")
+	return int(seen.Load()), took
+}
+
+func (r *crashRig) makeWork(t *testing.T, name string) {
+	t.Helper()
+	r.work = fmt.Sprint("work ", time.Now().UnixNano())
+	r.Sh(t, name, "echo "+r.work+" >work").Want(t, 0)
+}
+
+// wantWholeOrGone checks that the box "new", if it is there, works and has a file. It then destroys it.
+func (r *crashRig) wantWholeOrGone(t *testing.T, file string) (whole bool) {
+	t.Helper()
+	if !slices.Contains(boxNames(t, r.Env), "new") {
+		return false
+	}
+	r.Sh(t, "new", "git fsck && cat "+file).Want(t, 0, map[string]string{"README": "work 0", "work": r.work}[file])
+	r.Must(t, "destroy", "new", "--force")
+	return true
+}
+
+func checkKeptVolume(t *testing.T, r *crashRig) {
+	t.Helper()
+	if r.wantWholeOrGone(t, "work") {
+		return
+	}
+	kept := slices.DeleteFunc(testenv.Owned(t, r.Owner()).Volumes, func(name string) bool { return !strings.HasPrefix(name, "cordon-new-") })
+	if len(kept) != 1 {
+		t.Fatalf("the box is gone, and has left the volumes %q", kept)
+	}
+	r.Must(t, "create", "--volume", kept[0], "--name", "new")
+	r.wantWholeOrGone(t, "work")
+}
+
+func checkPull(t *testing.T, r *crashRig) {
+	t.Helper()
+	arrived := func() bool {
+		return strings.Contains(r.In(r.checkout.Dir).Run(t, "git", "show", "cordon/old:work").Stdout, r.work)
+	}
+	if !arrived() {
+		r.Cordon(t, "destroy", "old").Want(t, 5)
+	}
+	if r.Must(t, "pull", "old"); !arrived() {
+		t.Fatal("a second pull did not bring the work")
+	}
+	r.checkout.Git(t, "fsck")
+}
+
+func boxNames(t *testing.T, env *testenv.Env) (names []string) {
+	t.Helper()
+	for _, listed := range testenv.JSON[struct{ Boxes []box.Info }](t, env.Must(t, "list", "--json")).Boxes {
+		if listed.State != box.StateRunning && listed.State != box.StateStopped {
+			t.Fatalf("the box %s is left %s", listed.Name, listed.State)
+		}
+		names = append(names, listed.Name)
+	}
+	return names
+}
+
+// wantOnlyBoxes checks that the engine and the host hold nothing but the parts of the named boxes.
+func wantOnlyBoxes(t *testing.T, env *testenv.Env, names ...string) {
+	t.Helper()
+	var left string
+	defer func() {
+		if t.Failed() {
+			t.Log("left:", left)
+		}
+	}()
+	// The engine removes a phase's container a moment after its link has ended.
+	testenv.Eventually(t, "all else to be gone", func() bool {
+		owned, keepers := testenv.Owned(t, env.Owner()), keepersOf(t, env)
+		// A volume that the engine made for a container by itself has no label.
+		unlabelled := strings.Fields(testenv.Docker(t, "volume", "ls", "--quiet", "--filter", "name="+env.Owner()))
+		folders, _ := os.ReadDir(filepath.Join(env.CordonHome, "state", "boxes"))
+		locks, _ := os.ReadDir(filepath.Join(env.CordonHome, "state", "locks"))
+		temporary, _ := os.ReadDir(filepath.Join(env.CordonHome, "..", "tmp"))
+		left = fmt.Sprintf("%+v %v, keepers %v, folders %v, locks %v, temporary %v", owned, unlabelled, keepers, folders, locks, temporary)
+		n := len(names)
+		return len(owned.Containers) <= n && len(owned.Volumes) == 2*n && len(unlabelled) == n &&
+			len(keepers) <= n && len(folders) == n && len(locks)+len(temporary) == 0
+	})
+}
