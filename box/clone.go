@@ -23,6 +23,7 @@ func (d *draft) clone(ctx context.Context) error {
 	cloned, err := source.Clone(ctx, d.source, d.intent.from, policy.RepoDir, source.Options{
 		Ref: chosen.Ref, Depth: max(0, cmp.Or(chosen.Depth, 1)), Submodules: chosen.Submodules, LFS: chosen.LFS,
 		Approved: approved, Ask: d.client.trusts, Allow: allow, Deny: deny, Log: d.log,
+		AllRefs: chosen.AllRefs, Anonymous: chosen.Anonymous, PrivateHost: chosen.PrivateHost,
 	})
 	for _, note := range cloned.Notes {
 		d.client.progress.Note(note)

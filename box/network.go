@@ -3,11 +3,8 @@ package box
 import (
 	"cmp"
 	"context"
-	"errors"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
@@ -147,65 +144,4 @@ func (b *Box) changeRules(ctx context.Context, texts []string, change func(*stor
 		return err
 	}
 	return b.keeper.Reload(ctx)
-}
-
-// NetworkLog returns every different lookup and connection since the clone, with repeats added up.
-func (b *Box) NetworkLog(ctx context.Context) ([]network.Event, error) {
-	if err := b.keeper.Sync(ctx); err != nil && !errors.Is(err, keeper.ErrNotRunning) {
-		return nil, err
-	}
-	return network.ReadLog(b.client.home.NetworkLog(b.id))
-}
-
-// FollowNetworkLog shows the log and then each new event, until ctx ends or the box is destroyed.
-func (b *Box) FollowNetworkLog(ctx context.Context, show func(network.Event) error) error {
-	ctx, stop := b.whileItExists(ctx)
-	defer stop()
-	return network.FollowLog(ctx, b.client.home.NetworkLog(b.id), show)
-}
-
-// Refusals says what the gateway has refused the box since the given time, and what would allow
-// it. It is nil, and costs next to nothing, when there was nothing.
-func (b *Box) Refusals(since time.Time) *Error {
-	refused, err := network.RefusedSince(b.client.home.NetworkLog(b.id), since)
-	refused = slices.DeleteFunc(refused, func(event network.Event) bool { return event.Phase != policy.PhaseRun })
-	if err != nil || len(refused) == 0 {
-		return nil
-	}
-	state, err := b.client.home.ReadState(b.name)
-	if err != nil {
-		state.Settings.Network = policy.Offline
-	}
-	message, hint := network.Explain(refused, state.Settings.Network, b.Name())
-	return fault.New(fault.Failed, "%s", message).WithHint("%s", hint)
-}
-
-// whileItExists returns a context that ends once the box has been destroyed.
-func (b *Box) whileItExists(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		defer cancel()
-		poll(ctx, b.gone)
-	}()
-	return ctx, cancel
-}
-
-// gone also holds when the name has passed to a new box.
-func (b *Box) gone() bool {
-	if state, err := b.client.home.ReadState(b.name); err == nil {
-		return state.ID != b.id
-	}
-	_, err := os.Stat(b.client.home.BoxDir(b.name))
-	return err != nil
-}
-
-// poll waits until done reports true, or ctx ends.
-func poll(ctx context.Context, done func() bool) {
-	for ticks := time.Tick(250 * time.Millisecond); !done(); {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-	}
 }
