@@ -63,7 +63,7 @@ func examine(reader *reader, subject subject) examination {
 	matters := kind >= code || len(subject.rules) > 0
 	content, err := reader.read(subject.File, matters && kind != media)
 	if err != nil && (kind != media || !errors.Is(err, errTooLarge)) {
-		finding := unreadable(subject.Path, err)
+		finding := subject.unreadable(err)
 		if errors.Is(err, errTooLarge) && !matters {
 			finding.Severity = Info
 		}
@@ -93,6 +93,13 @@ func examine(reader *reader, subject subject) examination {
 	return e
 }
 
+// unreadable counts the file as a program, so that every change to it is a new finding.
+func (s subject) unreadable(why error) traced {
+	finding := unreadable(s.Path, why)
+	finding.programs = s.ID
+	return finding
+}
+
 // decoded spares the copy that decoding makes, where there is no byte-order mark.
 func decoded(content []byte) []byte {
 	if len(content) > 0 && content[0] >= 0xEF {
@@ -118,7 +125,7 @@ func (e *examination) apply(subject subject, content []byte) {
 		// All the rules for one file name have the same format.
 		if rule.format != nil && file.root == nil && parseErr == nil {
 			if file.root, parseErr = rule.format.Parse(content); parseErr != nil {
-				finding := unreadable(subject.Path, fmt.Errorf("it could not be parsed: %w", parseErr))
+				finding := subject.unreadable(fmt.Errorf("it could not be parsed: %w", parseErr))
 				finding.Trigger = rule.trigger
 				e.marks = append(e.marks, finding)
 			}

@@ -79,6 +79,8 @@ func TestChanges(t *testing.T) {
 		{"plain source", "-- index.js --\nconsole.log(2)\n", ""},
 		{"a finding that only moves", "-- package.json --\n{\"version\": \"2\",\n\"scripts\": {\"install\": \"node setup.js\"}}\n", ""},
 		{"a new hook", "-- .envrc --\ntouch marker\n", "warning direnv cd .envrc\n"},
+		{"a broken file", "-- bunfig.toml --\n[\n", "warning unreadable install bunfig.toml\n"},
+		{"a file that stays broken", "-- bunfig.toml --\n[\npreload = 'a'\n", "warning unreadable install bunfig.toml\n"},
 		{"a changed program", "-- vite.config.js --\nexport default 2\n", "info js-config build vite.config.js\n"},
 		{"a file that an old script runs", "-- setup.js --\nconsole.log(2)\n", "info npm-lifecycle install package.json:2 `node setup.js` -> setup.js\n"},
 	} {
