@@ -21,9 +21,11 @@ const scanTimeout = 5 * time.Minute
 
 // Scan lists what a source would run unasked, and what it hides. It makes no box, and runs nothing
 // of the source. The strings in the result are the repository's: escape them before showing them.
-func (c *Client) Scan(ctx context.Context, source string, options CreateOptions, allRefs bool) (result scan.Result, err error) {
+func (c *Client) Scan(ctx context.Context, source string, options CreateOptions) (result scan.Result, err error) {
+	// A folder could hide anything behind its own ignore file.
+	options.everything = true
 	err = c.examine(ctx, source, options, func(d *draft) error {
-		result, err = scanVolume(ctx, d.source, allRefs)
+		result, err = scanVolume(ctx, d.source, options.AllRefs)
 		return err
 	})
 	return result, err

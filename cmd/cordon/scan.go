@@ -71,5 +71,6 @@ func (c *scanCmd) scan(ctx context.Context, a *app) (scan.Result, error) {
 		}
 	}
 	options := boxFlags{sourceFlags: c.sourceFlags}.options()
-	return a.client.Scan(ctx, c.Target, options, c.AllRefs)
+	options.AllRefs = c.AllRefs
+	return a.client.Scan(ctx, c.Target, options)
 }

@@ -38,7 +38,9 @@ type Manifests struct {
 func (h Home) ManifestsFile(name Name) string { return filepath.Join(h.BoxDir(name), "manifests.json") }
 
 // LastImageFile holds the id of the image that a source, named by a digest, used last.
-func (h Home) LastImageFile(digest string) string { return filepath.Join(h.Cache, "last-image", digest) }
+func (h Home) LastImageFile(digest string) string {
+	return filepath.Join(h.Cache, "last-image", digest)
+}
 
 // RememberBuilder adds the builder to a config.toml that names none.
 func (h Home) RememberBuilder(builder policy.Builder) error {

@@ -1,14 +1,10 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/text"
@@ -46,26 +42,10 @@ func (h Home) Settings(profile string) (policy.Settings, error) {
 	return named.Over(settings), err
 }
 
-func readSettings(path string) (settings policy.Settings, err error) {
+func readSettings(path string) (policy.Settings, error) {
 	saved, err := os.ReadFile(path)
 	if err != nil {
-		return settings, fault.New(fault.Usage, "cannot read your settings: %w", err)
+		return policy.Settings{}, fault.New(fault.Usage, "cannot read your settings: %w", err)
 	}
-	err = toml.NewDecoder(bytes.NewReader(text.Decode(saved))).DisallowUnknownFields().Decode(&settings)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return settings, fault.New(fault.Usage, "%s:%d: unknown key %q", path, line, strings.Join(unknown.Errors[0].Key(), ".")).
-			WithHint("correct or remove that line")
-	}
-	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
-		return settings, fault.New(fault.Usage, "%s:%d: %w", path, line, err).WithHint("correct that line")
-	}
-	if err == nil {
-		err = settings.Validate()
-	}
-	if err != nil {
-		return settings, fault.New(fault.Usage, "%s: %w", path, err).WithHint("correct that file")
-	}
-	return settings, nil
+	return parseSettings(path, text.Decode(saved))
 }
