@@ -2,9 +2,10 @@ package box
 
 import (
 	"context"
-	"errors"
 	"io"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cordon/cordon/inspect/watch"
 	"github.com/cordon/cordon/internal/link"
@@ -58,16 +59,27 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 }
 
 func (d *draft) copyFrom(ctx context.Context, original *Box) error {
-	if err := d.boot(ctx); err != nil {
-		return err
-	}
-	home := transfer.Source{Path: policy.HomeDir + "/."}
-	for _, decoy := range watch.Decoys() {
-		if file, ok := decoy.File(); ok {
-			home.Skip = append(home.Skip, file)
+	var copying errgroup.Group
+	copying.Go(func() (err error) {
+		// A source container is also what gives a new volume its owner.
+		if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
+			return err
 		}
-	}
-	if err := errors.Join(d.relay(ctx, original, transfer.Source{Path: policy.RepoDir + "/."}), d.relay(ctx, original, home)); err != nil {
+		return original.relay(ctx, transfer.Source{Path: policy.RepoDir + "/."}, d.source)
+	})
+	copying.Go(func() error {
+		if err := d.boot(ctx); err != nil {
+			return err
+		}
+		home := transfer.Source{Path: policy.HomeDir + "/."}
+		for _, decoy := range watch.Decoys() {
+			if file, ok := decoy.File(); ok {
+				home.Skip = append(home.Skip, file)
+			}
+		}
+		return original.relay(ctx, home, d.Box)
+	})
+	if err := copying.Wait(); err != nil {
 		return err
 	}
 	// Until its index is refreshed, git reads every file each time. Whether that works is the box's affair.
@@ -75,12 +87,12 @@ func (d *draft) copyFrom(ctx context.Context, original *Box) error {
 	return err
 }
 
-// relay copies a folder from another box to the same place in this one. It never touches the host's disk.
-func (d *draft) relay(ctx context.Context, original link.Runner, folder transfer.Source) error {
-	_, err := transfer.SendTool.Call(ctx, original, folder, call.Streams[bool]{Receive: func(_ bool, stream io.Reader) error {
+// relay copies a folder to the same place in another container. It never touches the host's disk.
+func (b *Box) relay(ctx context.Context, folder transfer.Source, other link.Runner) error {
+	_, err := transfer.SendTool.Call(ctx, b, folder, call.Streams[bool]{Receive: func(_ bool, stream io.Reader) error {
 		to := transfer.Destination{Path: folder.Path, From: folder, IsDir: true}
-		report, err := transfer.PlaceTool.Call(ctx, d.Box, to, call.Streams[CopyReport]{Send: sendFile(stream)})
-		d.client.warnOfOmissions(report)
+		report, err := transfer.PlaceTool.Call(ctx, other, to, call.Streams[CopyReport]{Send: sendFile(stream)})
+		b.client.warnOfOmissions(report)
 		return err
 	}})
 	return err

@@ -8,8 +8,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/work/checkout"
 	"github.com/cordon/cordon/policy"
 )
@@ -22,7 +24,7 @@ func (c *Client) Mirror(ctx context.Context, dir string, create CreateOptions, s
 		return nil, "", fault.New(fault.NotFound, "%w", err)
 	}
 	b, folder := c.boxOf(dir)
-	if b != nil {
+	if b != nil && !b.disownIfGone(ctx) {
 		err = b.keepsCage(create.Settings)
 	} else {
 		create.Copy, sync.Copy = slices.Concat(create.Copy, sync.Copy), nil
@@ -32,6 +34,19 @@ func (c *Client) Mirror(ctx context.Context, dir string, create CreateOptions, s
 		err = b.Sync(ctx, sync)
 	}
 	return b, path.Join(policy.RepoDir, strings.TrimPrefix(dir, folder)), err
+}
+
+// disownIfGone frees the folder of a box that was removed behind cordon's back, as by a prune.
+func (b *Box) disownIfGone(ctx context.Context) bool {
+	if _, err := b.keeper.Kernel(ctx); err == nil {
+		return false
+	}
+	d, _, _, err := b.load(ctx)
+	if !fault.Is(err, fault.NotFound) {
+		return false
+	}
+	state, err := b.client.home.ReadState(b.name)
+	return err == nil && state.Engine == d.Endpoint() && b.updateWork(ctx, func(work *store.Work) { work.Since = time.Time{} }) == nil
 }
 
 // keepsCage refuses to let the user believe that the box is in a tighter cage than it is.

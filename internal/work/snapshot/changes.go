@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -104,7 +105,7 @@ func Changes(ctx context.Context, dir string, request Request, answer func(Summa
 	case err != nil:
 		return err
 	case request.Format == Patch:
-		return sealed.Run(nil, out, "diff-tree", "-r", "--patch", "--binary", "--find-renames", summary.From, summary.To)
+		return sealed.Run(nil, out, "diff-tree", "-r", "--patch", "--binary", renames(summary.Files), summary.From, summary.To)
 	case request.Format == Pack:
 		return withPack(sealed, func(pack io.Reader) error {
 			_, err := io.Copy(out, pack)
@@ -112,6 +113,23 @@ func Changes(ctx context.Context, dir string, request Request, answer func(Summa
 		})
 	}
 	return nil
+}
+
+// renames keeps moves short, except where a path turns into a folder or back: `git apply` cannot
+// follow a rename through that.
+func renames(files []File) string {
+	changed := map[string]bool{}
+	for _, file := range files {
+		changed[file.Path] = true
+	}
+	for _, file := range files {
+		for dir := path.Dir(file.Path); dir != "." && dir != "/"; dir = path.Dir(dir) {
+			if changed[dir] {
+				return "--no-renames"
+			}
+		}
+	}
+	return "--find-renames"
 }
 
 func openRequested(ctx context.Context, dir string, request Request) (*subject, Base, error) {
