@@ -141,7 +141,9 @@ func (s *sweep) destroyDue(ctx context.Context, record store.Record, state store
 // has gone. A container holds nothing that its box needs.
 func (s *sweep) strayContainers(ctx context.Context) error {
 	containers, err := s.engine.Containers(ctx, s.own())
-	for _, container := range containers {
+	// The container through which cordon installs its tools is nobody's, and lives for seconds.
+	holders, holdersErr := s.engine.Containers(ctx, map[string]string{policy.LabelRole: string(policy.RoleTools)})
+	for _, container := range append(containers, holders...) {
 		id := container.Labels[store.LabelID]
 		stray := keeper.Abandoned(container)
 		if name := store.Name(container.Labels[policy.LabelBox]); container.Labels[policy.LabelRole] == string(policy.RoleBox) {
@@ -153,7 +155,7 @@ func (s *sweep) strayContainers(ctx context.Context) error {
 				func() error { return s.engine.RemoveContainer(ctx, container.ID) })
 		}
 	}
-	return err
+	return errors.Join(err, holdersErr)
 }
 
 // strayVolumes names the source volumes that no box has. Any of them may hold work.
