@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/internal/scanview"
 	"github.com/cordon/cordon/internal/termsafe"
 )
 
@@ -82,9 +83,9 @@ func (t textWriter) findings(findings []scan.Finding) {
 	}
 	t.heading("What would run unasked, or is hidden")
 	for _, finding := range findings[:min(len(findings), textFindings)] {
-		t.line(1, "%-7s  %s (%s): %s", finding.Severity, finding.Location(), finding.Trigger.Title(), finding.Message)
-		if finding.Command != "" {
-			t.line(5, " %s", shorten(finding.Command, textWidth))
+		t.line(1, "%-7s  %s", finding.Severity, finding.Trigger.Title())
+		for line := range strings.SplitSeq(scanview.Finding(finding), "\n") {
+			t.line(5, " %s", shorten(line, 2*textWidth))
 		}
 	}
 	t.more(len(findings)-textFindings, "finding")
