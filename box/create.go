@@ -24,6 +24,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if intent.Settings.Network == policy.Allowlist {
 		c.progress.Warn("the allowlist policy is EXPERIMENTAL: an allowed host can be sent data, the repository's files included")
 	}
+	if options.Volume != "" {
+		return c.reopen(ctx, intent)
+	}
 	d, err := c.newDraft(ctx, intent)
 	if err != nil {
 		return nil, err
@@ -118,7 +121,7 @@ func (d *draft) runSetup(ctx context.Context) error {
 }
 
 // finish makes the draft a box.
-func (d *draft) finish(ctx context.Context) (err error) {
+func (d *draft) finish(ctx context.Context) error {
 	if err := errors.Join(context.Cause(ctx), keeper.RunStartCommands(ctx, d, d.intent.Settings.Start)); err != nil {
 		return err
 	}
@@ -127,6 +130,5 @@ func (d *draft) finish(ctx context.Context) (err error) {
 		d.state.Stage = store.Creating
 		return err
 	}
-	// The rule @registries has only now been given its meaning.
-	return d.keeper.Reload(ctx)
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"time"
 
-	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/volume"
 
 	"github.com/cordon/cordon/inspect"
@@ -39,18 +38,6 @@ func (d *Driver) Volumes(ctx context.Context, labels map[string]string) ([]inspe
 // RemoveVolume removes a volume. The error's code is fault.Conflict while a container has it.
 func (d *Driver) RemoveVolume(ctx context.Context, name string) error {
 	return d.removed("remove the volume "+name, d.api.VolumeRemove(ctx, name, false))
-}
-
-// VolumeSizes has the engine measure every volume, which can take seconds.
-func (d *Driver) VolumeSizes(ctx context.Context) (map[string]policy.Size, error) {
-	usage, err := d.api.DiskUsage(ctx, types.DiskUsageOptions{Types: []types.DiskUsageObject{types.VolumeObject}})
-	sizes := map[string]policy.Size{}
-	for _, measured := range usage.Volumes {
-		if measured.UsageData != nil {
-			sizes[measured.Name] = policy.Size(max(0, measured.UsageData.Size))
-		}
-	}
-	return sizes, d.explain("measure volumes", err)
 }
 
 func volumeLabels(kind policy.Volume, extra map[string]string) map[string]string {

@@ -45,6 +45,7 @@ func (a *app) run(cmd action) (err error) {
 	if a.client, err = box.NewClient(options); err != nil {
 		return err
 	}
+	defer a.sweepIfDue()
 	if err = cmd.Run(ctx, a); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
