@@ -76,7 +76,12 @@ func (d *draft) lastImageFile() string {
 }
 
 // likelyImage is the id of the image that the source used last time, or else of the base.
+// It is "" where the box must not start on a guess.
 func (d *draft) likelyImage() string {
+	if d.intent.Settings.Network == policy.Allowlist {
+		// Its keeper must not start before the registries are known.
+		return ""
+	}
 	// There is no such file for a source that is new.
 	last, _ := os.ReadFile(d.lastImageFile())
 	return cmp.Or(string(last), d.base.ID)
@@ -97,11 +102,10 @@ func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, erro
 // chooseImage reads the filled volume, builds or finds the image, and sets it in the draft's state.
 // After an error of the code DEPS_FAILED, the state still names an image that the box can run on.
 func (d *draft) chooseImage(ctx context.Context) error {
-	var chosen chosenImage
 	maker, recipe, err := d.planImage(ctx)
 	if err == nil {
-		chosen.recipe = recipe
-		chosen.result, err = maker.Build(ctx, recipe)
+		d.deps.recipe = recipe
+		d.deps.result, err = maker.Build(ctx, recipe)
 	}
 	if fault.Is(err, fault.DepsFailed) {
 		// That code promises a box, and here there is no image for one.
@@ -110,13 +114,13 @@ func (d *draft) chooseImage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	chosen.describe(&d.state, d.intent.options.Subdirs)
+	d.deps.describe(&d.state, d.intent.options.Subdirs)
 	if d.likelyImage() != d.state.Image.ID {
 		if err := store.WriteFile(d.lastImageFile(), []byte(d.state.Image.ID)); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(d.agreeTo(recipe.Read), d.keepInstall(chosen.result.Record), chosen.result.Err())
+	return cmp.Or(d.keepInstall(d.deps.result.Record), d.deps.result.Err())
 }
 
 // describe puts the image into a box's state.
@@ -136,10 +140,13 @@ func (c chosenImage) describe(state *store.State, subdirs []string) {
 
 // wireDeps makes the image's dependencies visible from the tree of the running box.
 func (d *draft) wireDeps(ctx context.Context) error {
-	if err := d.save(ctx); err != nil {
+	if d.deps.recipe == nil {
+		return nil
+	}
+	if err := d.deps.recipe.Wire(ctx, d, d.deps.result.Image, policy.RepoDir, d.intent.Settings.WritableDeps); err != nil {
 		return err
 	}
-	return d.WireDeps(ctx, policy.RepoDir)
+	return d.agreeTo(d.deps.recipe.Read)
 }
 
 // WireDeps makes the box's dependencies usable from another checkout in it, such as a git worktree.

@@ -12,6 +12,9 @@ import (
 // if the options give one. It refreshes that box's dependencies, and returns it even if that fails.
 // If there is none, it is Create.
 func (c *Client) Open(ctx context.Context, spelled string, options CreateOptions) (*Box, error) {
+	if options.Volume != "" {
+		return c.Create(ctx, spelled, options)
+	}
 	intent, err := c.Intend(spelled, options)
 	if err != nil {
 		return nil, err

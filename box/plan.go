@@ -54,7 +54,7 @@ func (c *Client) Plan(ctx context.Context, source string, options CreateOptions)
 			}
 			plan.Projects = append(plan.Projects, planned)
 		}
-		if len(recipe.Projects) > 0 && !d.intent.Settings.NoDeps {
+		if maker.NeedsImage(recipe) {
 			plan.Image = recipe.Tag
 			plan.Cached, err = maker.Has(ctx, recipe)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/image/ecosystem"
+	"github.com/cordon/cordon/policy"
 )
 
 // unpinnedLife is how long an image is reused when no lockfile says what belongs in it.
@@ -41,7 +42,7 @@ func (m Maker) Build(ctx context.Context, recipe *Recipe) (Result, error) {
 }
 
 func (m Maker) build(ctx context.Context, recipe *Recipe) (Result, error) {
-	if len(recipe.Projects) == 0 || m.Settings.NoDeps {
+	if !m.NeedsImage(recipe) {
 		made, err := m.toolchain(ctx, recipe)
 		if err == nil && len(made.missing) > 0 {
 			err = unreleased(made.missing[0])
@@ -61,6 +62,12 @@ func (m Maker) build(ctx context.Context, recipe *Recipe) (Result, error) {
 		}
 		return m.install(ctx, recipe, made)
 	})
+}
+
+// NeedsImage reports whether the recipe gets a dependency image, and not just its toolchain.
+// Even with no dependencies, that is where an allowlist box learns its registries.
+func (m Maker) NeedsImage(recipe *Recipe) bool {
+	return len(recipe.Projects) > 0 && (!m.Settings.NoDeps || m.Settings.Network == policy.Allowlist)
 }
 
 // Has reports whether Build would find the recipe's dependency image in the cache.

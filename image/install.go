@@ -21,6 +21,8 @@ type installation struct {
 	log    *network.Log
 	held   contents
 	tasks  []*task
+	// registryEnv is for a box that may reach the registries.
+	registryEnv []string
 }
 
 // task is one project's part in an installation.
@@ -122,7 +124,7 @@ func (in *installation) config() driver.ImageConfig {
 	config := driver.ImageConfig{Labels: labels(KindDeps, "", held)}
 	config.Labels[policy.LabelOwner] = in.Home.Owner()
 	if !in.awaitsScripts() {
-		config.Env = environment(in.tools.Image, dirs, pairs)
+		config.Env = environment(in.tools.Image, dirs, slices.Concat(in.registryEnv, pairs))
 	}
 	if whole {
 		config.Tag, config.Labels[LabelDigest] = in.recipe.Tag, in.recipe.digest

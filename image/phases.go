@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,16 +42,23 @@ func (in *installation) fetch(ctx context.Context) (driver.Image, error) {
 
 // findRegistries must run while the container holds nothing from the repository.
 func (in *installation) findRegistries(ctx context.Context, shop workshop) {
-	asked := map[string]*task{}
-	for _, task := range in.tasks {
-		if first := asked[task.Ecosystem]; first != nil && task.pending() {
-			task.registry, task.failure = first.registry, first.failure
-		} else if task.pending() {
-			asked[task.Ecosystem] = task
-			task.registry, task.failure = ecosystem.Named(task.Ecosystem).Registry(ctx, shop, in.Settings.Registries)
-			if task.failure == nil {
-				task.failure = shop.allow(append([]string{task.registry.URL}, task.registry.Also...)...)
-			}
+	// An allowlist box can install by itself, so it needs its registries whatever is installed now.
+	online := in.Settings.Network == policy.Allowlist
+	for _, name := range ecosystem.Names() {
+		waiting := slices.DeleteFunc(slices.Clone(in.tasks), func(t *task) bool { return t.Ecosystem != name || !t.pending() })
+		present := slices.ContainsFunc(in.recipe.Projects, func(project ecosystem.Project) bool { return project.Ecosystem == name })
+		if len(waiting) == 0 && (!online || !present) {
+			continue
+		}
+		registry, err := ecosystem.Named(name).Registry(ctx, shop, in.Settings.Registries)
+		if err == nil && registry.URL != "" {
+			err = shop.allow(append([]string{registry.URL}, registry.Also...)...)
+		}
+		if err == nil && online {
+			in.registryEnv = append(in.registryEnv, registry.Env...)
+		}
+		for _, task := range waiting {
+			task.registry, task.failure = registry, err
 		}
 	}
 	in.held.Registries = shop.gateway.Access().Registries

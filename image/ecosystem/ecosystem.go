@@ -79,6 +79,8 @@ type Registry struct {
 	Also []string
 	// Default is what the toolchain reported. A lockfile's URL there means one at URL.
 	Default string
+	// Env points the package managers of an allowlist box at the registry. It overrides Project.Env.
+	Env []string
 }
 
 var registered = map[string]Ecosystem{}

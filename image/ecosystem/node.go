@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -41,7 +42,7 @@ func (node) Find(repo Repo) []Project {
 			continue
 		}
 		// A manifest such as {"type": "module"} marks a folder, not a project.
-		if dir != repo.focus() && !workspace.hasDependencies() && len(projects) > 0 {
+		if !workspace.hasDependencies() && len(projects) > 0 {
 			continue
 		}
 		project := workspace.project()
@@ -90,10 +91,11 @@ func (w *nodeWorkspace) project() Project {
 
 func (node) Registry(ctx context.Context, clean link.Runner, mirrors map[string]string) (Registry, error) {
 	reported, err := Ask(ctx, clean, "npm", "config", "get", "registry", "--no-update-notifier", "--logs-max=0")
-	if mirror := mirrors["npm"]; mirror != "" {
-		return Registry{URL: mirror, Default: reported}, err
+	registry := Registry{URL: cmp.Or(mirrors["npm"], reported), Default: reported}
+	for _, variable := range []string{"npm_config_registry", "pnpm_config_registry", "YARN_NPM_REGISTRY_SERVER"} {
+		registry.Env = append(registry.Env, variable+"="+registry.URL)
 	}
-	return Registry{URL: reported, Default: reported}, err
+	return registry, err
 }
 
 func (node) Wire(ctx context.Context, box link.Runner, project Project, root string, writable bool) error {
