@@ -99,7 +99,7 @@ func BenchmarkGatewayFlood(b *testing.B) {
 			_, err = io.WriteString(w, strings.Repeat("a", 32<<10))
 		}
 	})
-	keeper := strings.TrimSpace(env.Run(b, "pgrep", "--newest", "--full", "^"+testenv.Binary(b)).Want(b, 0).Stdout)
+	keeper := strings.TrimSpace(env.Run(b, "pgrep", "--full", "^cordon-keeper .*"+env.CordonHome).Want(b, 0).Stdout)
 	flooding := env.Command(b, "cordon", "exec", box, "--", "node", "-e", flood, url)
 	printed, err := flooding.StdoutPipe()
 	if err != nil || flooding.Start() != nil || !bufio.NewScanner(printed).Scan() {

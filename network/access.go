@@ -56,13 +56,11 @@ func (a Access) Grants() []Grant {
 	case a.Phase == policy.PhaseAgent:
 		return slices.Concat(grantEach(a.Mirrors, "the agent's base URL", trustPrivate), a.expand(a.Allow))
 	case a.Phase == policy.PhaseToolchain:
-		return a.registries(trustPrivate)
-	case a.Phase == policy.PhaseFetch && cut:
-		return slices.Concat(a.registries(trustPrivate), a.expand(a.Allow), anyPublic)
+		return a.registries()
+	case (a.Phase == policy.PhaseFetch || a.Phase == policy.PhaseScripts) && cut:
+		return slices.Concat(a.registries(), a.expand(a.Allow), anyPublic)
 	case a.Phase == policy.PhaseFetch:
-		return slices.Concat(a.registries(trustPrivate), a.expand(a.Allow))
-	case a.Phase == policy.PhaseScripts && cut:
-		return slices.Concat(a.expand(a.Allow), a.registries(trustNamed), anyPublic)
+		return slices.Concat(a.registries(), a.expand(a.Allow))
 	case (a.Phase == policy.PhaseScripts || a.Phase == policy.PhaseRun) && allowlist:
 		return a.expand(a.Allow)
 	}
@@ -72,8 +70,8 @@ func (a Access) Grants() []Grant {
 // Denials lists all that is denied whatever the Grants say.
 func (a Access) Denials() []Grant { return a.expand(a.Deny) }
 
-func (a Access) registries(mirrors trust) []Grant {
-	return slices.Concat(grantEach(a.Mirrors, "a mirror", mirrors), grantEach(a.Registries, "a registry", trustNamed))
+func (a Access) registries() []Grant {
+	return slices.Concat(grantEach(a.Mirrors, "a mirror", trustPrivate), grantEach(a.Registries, "a registry", trustNamed))
 }
 
 func (a Access) expand(rules []Rule) []Grant {
@@ -81,7 +79,7 @@ func (a Access) expand(rules []Rule) []Grant {
 	for _, rule := range rules {
 		switch {
 		case rule.kind == ruleRegistries:
-			for _, grant := range a.registries(trustPrivate) {
+			for _, grant := range a.registries() {
 				grant.Origin = registriesRule
 				grants = append(grants, grant)
 			}

@@ -62,7 +62,7 @@ func TestEveryPolicyAndPhase(t *testing.T) {
 		{policy.CloneThenCut, policy.PhaseClone, "git"},
 		{policy.CloneThenCut, policy.PhaseToolchain, "registry mirror"},
 		{policy.CloneThenCut, policy.PhaseFetch, "registry mirror rule alias public"},
-		{policy.CloneThenCut, policy.PhaseScripts, "registry rule alias public"},
+		{policy.CloneThenCut, policy.PhaseScripts, "registry mirror rule alias public"},
 		{policy.CloneThenCut, policy.PhaseRun, ""},
 		{policy.Allowlist, policy.PhaseClone, "git"},
 		{policy.Allowlist, policy.PhaseToolchain, "registry mirror"},
