@@ -76,11 +76,9 @@ const maxUnpacked = 2 << 30
 func (r Release) Download(ctx context.Context, clean link.Runner, registry string, archive io.Writer) error {
 	const tarball = policy.TempDir + "/agent.tgz"
 	url := fmt.Sprintf("%s/%s/-/%s-%s%s.tgz", strings.TrimRight(registry, "/"), r.Package, path.Base(r.Package), r.Version, r.suffix)
-	// The URL goes by stdin, as a mirror's may hold a password.
-	curl := link.Command{Args: []string{"curl", "--fail", "--silent", "--show-error", "--location", "--retry", "2", "--output", tarball, "--config", "-"}}
-	if err := link.Run(ctx, clean, curl, strings.NewReader(fmt.Sprintf("url = %q", url)), nil); err != nil {
-		return fault.New(fault.Failed, "cannot download %s: %w", r.Spec(), err).
-			WithHint("check that the version exists, and that the npm registry, or registries.npm in config.toml, can be reached")
+	curl := link.Command{Args: []string{"curl", "--fail", "--silent", "--show-error", "--location", "--retry", "2", "--output", tarball, "--url", url}}
+	if err := link.Run(ctx, clean, curl, nil, nil); err != nil {
+		return fmt.Errorf("cannot download %s: %w", r.Spec(), err)
 	}
 	sum, err := link.Output(ctx, clean, link.Command{Args: []string{"sha512sum", tarball}}, nil)
 	if err != nil {

@@ -35,12 +35,18 @@ func exec(ctx context.Context, target Target, in execInput) (Answer, error) {
 	defer cancel()
 
 	var output clip
+	began := time.Now()
 	cmd := link.Command{Args: []string{"bash", "-c", "exec 2>&1; " + in.Command}, Dir: target.Dir, Detach: in.Background}
 	exit, err := target.Exec(ctx, cmd, link.Stdio{Stdout: &output, Stderr: &output})
+	if refused := target.Refusals(began); refused != nil {
+		fmt.Fprintf(&output, "\ncordon: %s", refused.Message)
+	}
 	answer := Answer{Summary: fmt.Sprintf("exit code %d", exit.Code), Untrusted: output.within(maxOutput), Failed: exit.Code != 0}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		answer.Summary, answer.Failed, err = fmt.Sprintf("killed after %s", timeout), true, nil
+	case exit.Limit != "":
+		answer.Summary += "; " + exit.Limit.Advice()
 	case in.Background && exit.Code == 0:
 		answer.Summary = "started in the background"
 	}

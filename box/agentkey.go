@@ -1,0 +1,87 @@
+package box
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cordon/cordon/internal/agent"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/network/broker"
+	"github.com/cordon/cordon/policy"
+)
+
+// startBroker lends the key to the box from this process. Neither the keeper nor the engine sees it.
+func (a *Agent) startBroker(ctx context.Context, config broker.Config) error {
+	upstream, err := config.API.ParseBase(config.Base)
+	if err != nil {
+		return err
+	}
+	vendor, err := network.EndpointOf(upstream.String())
+	if err != nil {
+		return err
+	}
+	var firstRefusal atomic.Pointer[string]
+	config.Observe = func(event broker.Event) {
+		a.log.Record(brokerEvent(vendor, event))
+		if event.Refusal != "" {
+			firstRefusal.CompareAndSwap(nil, &event.Refusal)
+		}
+	}
+	if a.broker, err = broker.New(config); err != nil {
+		return err
+	}
+	a.undo = append(a.undo, func() error {
+		a.broker.Close()
+		if reason := firstRefusal.Load(); reason != nil {
+			a.box.client.progress.Warn(fmt.Sprintf("the broker turned a request away: %s\n`cordon net log %s` lists them all", *reason, a.box.name))
+		}
+		return nil
+	}, func() error {
+		// /tmp goes when the box stops, so a failure here leaves nothing for long.
+		_, _ = a.box.guest().Exec(context.WithoutCancel(ctx), Command{Args: []string{"rm", "-rf", a.launch.Scratch}}, Stdio{})
+		return nil
+	})
+	a.container, a.launch.API, a.launch.Placeholder = a.box, config.API, a.broker.Placeholder()
+	a.launch.BaseURL, err = a.serve(ctx, a.box.guest(), a.broker)
+	return err
+}
+
+func brokerEvent(vendor network.Endpoint, event broker.Event) network.Event {
+	request := network.Request{
+		Phase: policy.PhaseAgent, Kind: network.KindConnect, Host: vendor.Host, Port: vendor.Port,
+		Allowed: event.Refusal == "", Reason: "the broker",
+	}
+	if !request.Allowed {
+		quoted := strconv.QuoteToASCII(event.Refusal)
+		request.Reason += ": " + strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+	}
+	now := time.Now()
+	return network.Event{Time: now, Last: now, Count: 1, Request: request, BytesUp: event.BytesUp, BytesDown: event.BytesDown}
+}
+
+// Tokens is what the broker has counted so far. With a subscription there is no broker, and no count.
+func (a *Agent) Tokens() (used Tokens, counted bool) {
+	if a.broker == nil {
+		return Tokens{}, false
+	}
+	return a.broker.Usage(), true
+}
+
+// whileInBudget ends the context when the budget runs out, so that no agent goes on retrying.
+func (a *Agent) whileInBudget(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if a.broker != nil {
+		go func() {
+			select {
+			case <-a.broker.Exhausted():
+				cancel(agent.ErrOverBudget)
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}

@@ -1,0 +1,154 @@
+package box
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/cordon/cordon/internal/agent"
+	"github.com/cordon/cordon/internal/agent/toolbox"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/network"
+	"github.com/cordon/cordon/network/broker"
+	"github.com/cordon/cordon/policy"
+)
+
+// Runner runs commands in a container. A Box is one.
+type Runner = link.Runner
+
+// LogIn lets the user sign in to Claude Code itself, in a container that holds no repository. The
+// credential stays in a volume that only such containers mount, and cordon never reads it.
+//
+// run is given the sign-in command, and the means to run it on the user's terminal.
+func (c *Client) LogIn(ctx context.Context, options AgentOptions, run func(Command, Runner) (Exit, error)) (_ Exit, err error) {
+	choice, err := c.agentRelease(ctx, options)
+	if err != nil {
+		return Exit{}, err
+	}
+	if choice.release.Agent != agent.Claude {
+		return Exit{}, fault.New(fault.Usage, "only Claude Code can use a subscription").
+			WithHint("for %s, set %s on the host", choice.release.Agent, agent.KeyVariable(choice.program.APIs()[0]))
+	}
+	settings, err := c.Settings("")
+	if err != nil {
+		return Exit{}, err
+	}
+	if err := c.installRelease(ctx, choice.release, settings); err != nil {
+		return Exit{}, err
+	}
+	d, err := c.driver()
+	if err != nil {
+		return Exit{}, err
+	}
+	if _, err := d.CreateVolume(ctx, c.loginVolume(), policy.VolumeLogin, map[string]string{policy.LabelOwner: c.owner()}); err != nil {
+		return Exit{}, err
+	}
+	session, err := c.startAgentContainer(ctx, settings, nil)
+	if err != nil {
+		return Exit{}, err
+	}
+	exit, err := run(agent.LoginCommand(choice.release.Path(), options.Args), session)
+
+	// A sign-in that was given up leaves nothing behind. An earlier login stays.
+	ctx = context.WithoutCancel(ctx)
+	held, lookErr := holdsCredential(ctx, session)
+	if err = errors.Join(err, lookErr, session.Close()); !held && lookErr == nil {
+		err = errors.Join(err, d.RemoveVolume(ctx, c.loginVolume()))
+	}
+	return exit, err
+}
+
+// LogOut removes the login's volume, and reports whether there was one.
+func (c *Client) LogOut(ctx context.Context) (bool, error) {
+	has, err := c.hasLogin(ctx)
+	if !has {
+		return false, err
+	}
+	d, err := c.driver()
+	if err != nil {
+		return false, err
+	}
+	if err = d.RemoveVolume(ctx, c.loginVolume()); fault.Is(err, fault.Conflict) {
+		err = fault.New(fault.Conflict, "an agent is running on the login").WithHint("end it, then log out")
+	}
+	return err == nil, err
+}
+
+func (c *Client) loginVolume() string { return "cordon-login-" + c.owner() + "-" + agent.Claude }
+
+func (c *Client) hasLogin(ctx context.Context) (bool, error) {
+	d, err := c.driver()
+	if err != nil {
+		return false, err
+	}
+	if _, err = d.Volume(ctx, c.loginVolume()); fault.Is(err, fault.NotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func holdsCredential(ctx context.Context, session *keeper.Session) (bool, error) {
+	exit, err := session.Exec(ctx, Command{Args: []string{"test", "-s", agent.CredentialFile}}, Stdio{})
+	return exit.Code == 0, err
+}
+
+// startAgentContainer runs the one kind of container that mounts the login. It reaches the vendor,
+// and the base URL if the user set one.
+func (c *Client) startAgentContainer(ctx context.Context, settings policy.Settings, log *network.Log) (*keeper.Session, error) {
+	vendor, err := network.ParseRules(agent.VendorHosts())
+	if err != nil {
+		return nil, err
+	}
+	access := network.Access{Phase: policy.PhaseAgent, Allow: vendor}
+	var env []string
+	if base, err := agent.HostBase(broker.Anthropic); err != nil {
+		return nil, err
+	} else if base != "" {
+		server, err := network.EndpointOf(base)
+		if err != nil {
+			return nil, err
+		}
+		access.Mirrors = []network.Endpoint{server}
+		env = []string{agent.BaseVariable(broker.Anthropic) + "=" + strings.TrimSuffix(base, "/v1")}
+	}
+	d, err := c.driver()
+	if err != nil {
+		return nil, err
+	}
+	base, err := c.baseImage(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := d.Engine(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return keeper.Start(ctx, d, keeper.Launch{Gateway: network.NewGateway(access, log), Proxy: true, Env: env, Container: policy.Container{
+		Role: policy.RoleAgent, Image: base.ID, Limits: policy.Limits{}.Fit(engine.Memory, engine.CPUs),
+		Labels:  map[string]string{policy.LabelOwner: c.owner()},
+		Volumes: map[policy.Volume]string{policy.VolumeLogin: c.loginVolume()},
+	}})
+}
+
+// startBesideLogin gives the agent a container of its own, in which the box's tools are served.
+func (a *Agent) startBesideLogin(ctx context.Context, settings policy.Settings, worktree string) error {
+	session, err := a.box.client.startAgentContainer(ctx, settings, a.log)
+	if err != nil {
+		return err
+	}
+	a.container, a.undo = session, append(a.undo, session.Close)
+	if held, err := holdsCredential(ctx, session); err != nil {
+		return err
+	} else if !held {
+		return agent.NoCredential(agent.Claude, a.program)
+	}
+	target := toolbox.Target{Box: a.box, Dir: a.launch.Dir, Diff: func(ctx context.Context, patch io.Writer) error {
+		_, err := a.box.Diff(ctx, DiffOptions{Worktree: worktree, Patch: patch})
+		return err
+	}}
+	a.launch.ToolsURL, err = a.serve(ctx, session.Client, toolbox.Handler(a.box.Name(), target))
+	return err
+}
