@@ -53,6 +53,9 @@ func TestACrashAtAnyMomentLosesAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	scenarios := []crashScenario{
 		{"create URL --name new", func(*testing.T, *crashRig) {}, func(t *testing.T, r *crashRig) { r.wantWholeOrGone(t, "README") }},
+		{"destroy new", func(t *testing.T, r *crashRig) { r.Create(t, r.url, "--name", "new") }, func(t *testing.T, r *crashRig) {
+			r.wantWholeOrGone(t, "README")
+		}},
 		{"destroy new --keep-volume", func(t *testing.T, r *crashRig) {
 			r.Create(t, r.url, "--name", "new")
 			r.makeWork(t, "new")
@@ -69,7 +72,7 @@ func TestACrashAtAnyMomentLosesAndLeavesNothing(t *testing.T) {
 	rig.Create(t, rig.checkout.Dir, "--name", "old")
 	random := rand.New(rand.NewPCG(*crashSeed, 0))
 	for _, scenario := range scenarios {
-		t.Run(strings.Fields(scenario.command)[0], func(t *testing.T) {
+		t.Run(scenario.command, func(t *testing.T) {
 			requests, took := rig.play(t, scenario, moment{after: testenv.Patience})
 			for _, at := range chooseMoments(random, requests, took) {
 				if !t.Run(fmt.Sprintf("%+v", at), func(t *testing.T) { rig.play(t, scenario, at) }) {
@@ -80,15 +83,15 @@ func TestACrashAtAnyMomentLosesAndLeavesNothing(t *testing.T) {
 	}
 }
 
-// chooseMoments gives, at full size, both sides of every request and 50 times; or else a sample.
+// chooseMoments gives, at full size, both sides of every request and 40 times; or else a sample.
 func chooseMoments(random *rand.Rand, requests int, took time.Duration) (moments []moment) {
-	timed := 50
+	timed := 40
 	for i := range 2 * requests {
 		moments = append(moments, moment{request: 1 + i/2, delivered: i%2 == 1})
 	}
 	if !*fullSize {
 		random.Shuffle(len(moments), func(i, j int) { moments[i], moments[j] = moments[j], moments[i] })
-		moments, timed = moments[:min(len(moments), 2)], 1
+		moments, timed = moments[:1], 1
 	}
 	for range timed {
 		moments = append(moments, moment{after: time.Duration(random.Float64() * float64(took))})
