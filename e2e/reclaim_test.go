@@ -11,6 +11,7 @@ import (
 
 	"github.com/cordon/cordon/box"
 	"github.com/cordon/cordon/internal/testenv"
+	"github.com/cordon/cordon/internal/testenv/githttp"
 )
 
 func wantBoxNames(t *testing.T, env *testenv.Env, names ...string) {
@@ -62,14 +63,15 @@ func TestReclaimTakesOnlyWhatIsDue(t *testing.T) {
 
 func TestReclaimLeavesACreateInProgress(t *testing.T) {
 	t.Parallel()
-	env, repo := testenv.New(t), testenv.ServeRepo(t, testenv.Files{"README": "hello"})
+	env, repo := testenv.New(t), testenv.NewRepo(t, testenv.Files{"README": "hello"})
+	repos := githttp.Handler(filepath.Dir(repo.Dir))
 	asked, resume := make(chan struct{}, 16), make(chan struct{})
 	slow := testenv.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- struct{}{}
 		<-resume
-		http.Redirect(w, r, repo.URL+strings.TrimPrefix(r.RequestURI, "/slow.git"), http.StatusFound)
+		repos.ServeHTTP(w, r)
 	}))
-	create := env.Command(t, "cordon", "create", slow.URL+"/slow.git", "--trust-url", repo.URL, "--ttl", "1ms")
+	create := env.Command(t, "cordon", "create", slow.URL+"/"+filepath.Base(repo.Dir), "--name", "slow", "--ttl", "1ms")
 	if err := create.Start(); err != nil {
 		t.Fatal(err)
 	}

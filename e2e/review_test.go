@@ -72,7 +72,7 @@ func TestReview(t *testing.T) {
 			}) {
 				t.Errorf("the child is missing from %+v", scripts.Processes)
 			}
-			wantAction(t, run, scan.Warning, "created ~/.bashrc", "")
+			wantAction(t, run, scan.Warning, "modified ~/.bashrc", "")
 			wantAction(t, run, scan.Alarm, "read the decoy ~/.aws/credentials", "cat")
 			wantAction(t, run, scan.Info, "created ./made", "")
 			if alarms := found.Count(scan.Alarm) - (scan.Result{Findings: found.Findings}).Count(scan.Alarm); alarms != 2 {

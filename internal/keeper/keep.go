@@ -113,7 +113,7 @@ func (k *keeper) start(ctx context.Context) error {
 		Container: k.record.Container(state.Image.ID),
 		Gateway:   k.gateway,
 		Proxy:     wantsProxy(access),
-		Env:       boxEnv(k.record, state),
+		Env:       state.Settings.Env,
 		Watch:     Watch{Record: k.Home.WatchRecord(k.record.ID), Phase: policy.PhaseRun},
 	})
 	if err != nil || state.Stage != store.Ready {

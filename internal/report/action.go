@@ -103,7 +103,7 @@ func joinRequests(requests []network.Event, askers map[request][]Action) []Actio
 	for _, event := range requests {
 		key := requestOf(event)
 		logged[key] = true
-		seen := askers[key]
+		seen := filter(askers[key], func(a Action) bool { return a.Command != "" })
 		if len(seen) == 0 {
 			seen = []Action{{Time: event.Time, Kind: key.kind}}
 		}

@@ -78,9 +78,12 @@ func (s *Sensor) noteExec(tid int, memory *memory, dirFD int32, nameAt, argsAt u
 }
 
 func (s *Sensor) noteDial(tid int, memory *memory, addressAt, length uint64) {
-	target := hidden
+	target, networked := hidden, true
 	if memory.readable() {
-		target = dialTarget(memory.bytes(addressAt, int(min(length, unix.SizeofSockaddrAny))))
+		target, networked = dialTarget(memory.bytes(addressAt, int(min(length, unix.SizeofSockaddrAny))))
+	}
+	if networked {
+		s.clients.noteDial(programOf(tid))
 	}
 	if target != "" && target != s.proxy {
 		s.tell(tid, watch.Event{Kind: watch.Dial, Target: target})
@@ -88,10 +91,11 @@ func (s *Sensor) noteDial(tid int, memory *memory, addressAt, length uint64) {
 }
 
 // dialTarget spells a socket address, or returns nothing for one that tells a reviewer nothing.
-func dialTarget(raw []byte) string {
+// networked says that it is an IP address.
+func dialTarget(raw []byte) (target string, networked bool) {
 	const portAt, ip4At, ip6At = 2, 4, 8
 	if len(raw) < ip4At {
-		return ""
+		return "", false
 	}
 	var address netip.Addr
 	switch family := binary.NativeEndian.Uint16(raw); {
@@ -100,18 +104,18 @@ func dialTarget(raw []byte) string {
 	case family == unix.AF_INET6 && len(raw) >= ip6At+16:
 		address = netip.AddrFrom16([16]byte(raw[ip6At:])).Unmap()
 	case family == unix.AF_UNIX:
-		return socketTarget(raw[portAt:])
+		return socketTarget(raw[portAt:]), false
 	default:
-		return ""
+		return "", false
 	}
 	port := binary.BigEndian.Uint16(raw[portAt:])
 	// The DNS stub, and the other loopback addresses that it gives to names, report by name.
 	const dnsPort = 53
 	localhost := address.Is6() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	if address.IsLoopback() && (port == dnsPort || !localhost) {
-		return ""
+		return "", true
 	}
-	return netip.AddrPortFrom(address, port).String()
+	return netip.AddrPortFrom(address, port).String(), true
 }
 
 func socketTarget(name []byte) string {

@@ -3,10 +3,8 @@
 package sensor
 
 import (
-	"fmt"
 	"io"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 
@@ -34,43 +32,11 @@ func (s *Sensor) Connect(host string, port uint16, client net.Addr) io.Writer {
 
 // asked reports a request, and returns a way to report a decoy that leaves with it.
 func (s *Sensor) asked(kind watch.Kind, target string, client net.Addr) (sent func(decoy string)) {
-	pid := holderOf(socketAt(client))
+	pid := s.clients.behind(client)
 	sent = func(decoy string) { s.tell(pid, watch.Event{Kind: watch.DecoySent, Decoy: decoy, Target: target}) }
 	s.tell(pid, watch.Event{Kind: kind, Target: target})
 	for _, decoy := range s.decoys.secrets.find(strings.ReplaceAll(target, ".", "")) {
 		sent(decoy)
 	}
 	return sent
-}
-
-// socketAt names the socket with a local address as /proc/PID/fd does, or returns nothing.
-func socketAt(local net.Addr) string {
-	const localField, inodeField = 1, 9
-	_, port, _ := net.SplitHostPort(local.String())
-	suffix := fmt.Sprintf(":%04X", number(port))
-	for _, table := range []string{local.Network(), local.Network() + "6"} {
-		sockets, _ := os.ReadFile("/proc/net/" + table)
-		for line := range strings.Lines(string(sockets)) {
-			fields := strings.Fields(line)
-			if len(fields) > inodeField && strings.HasSuffix(fields[localField], suffix) && fields[inodeField] != "0" {
-				return "socket:[" + fields[inodeField] + "]"
-			}
-		}
-	}
-	return ""
-}
-
-// holderOf returns the newest process that has a socket open, or zero.
-func holderOf(socket string) int {
-	if socket == "" {
-		return 0
-	}
-	for _, pid := range newestFirst() {
-		for _, fd := range namesIn(procPath(pid, "fd")) {
-			if target, _ := os.Readlink(procPath(pid, "fd/"+fd)); target == socket {
-				return pid
-			}
-		}
-	}
-	return 0
 }

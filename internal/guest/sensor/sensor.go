@@ -16,9 +16,10 @@ import (
 
 // Sensor watches one container. A nil *Sensor watches nothing.
 type Sensor struct {
-	out    *outbox
-	decoys *decoys
-	files  *files
+	out     *outbox
+	decoys  *decoys
+	files   *files
+	clients clients
 	// calls is nil if noCalls says why there is no filter.
 	calls   *listener
 	noCalls error
@@ -35,6 +36,7 @@ type Sensor struct {
 // through Spawn: commands inherit it. Dials to the guest's own proxy are not reported.
 func Start(home, tree, proxy string) *Sensor {
 	s := &Sensor{out: &outbox{}, files: newFiles(home, tree), proxy: proxy, ready: make(chan struct{}), told: map[repeat]bool{}}
+	s.clients.dialed = map[int]time.Time{}
 	s.decoys = newDecoys(home, s.decoyRead)
 	s.calls, s.noCalls = trapCalls()
 	return s

@@ -230,13 +230,14 @@ func TestConnectionsNameTheClient(t *testing.T) {
 	defer server.Close()
 	go func() {
 		if conn, err := server.Accept(); err == nil {
+			r.clients.noteDial(os.Getppid()) // With two that could have dialed, the sensor must search.
 			r.Connect("name.invalid", 443, conn.RemoteAddr())
 			_ = conn.Close()
 		}
 	}()
-	r.sh(t, "cat </dev/tcp/"+strings.Replace(server.Addr().String(), ":", "/", 1)+"; :")
-	want(t, r.events(t, watch.Dial, watch.Connect), func(e watch.Event) string { return fmt.Sprint(e.Kind, " ", e.Target, " ", e.PID != 0) },
-		"dial "+server.Addr().String()+" true", "connect name.invalid:443 true")
+	r.sh(t, "read </dev/tcp/"+strings.Replace(server.Addr().String(), ":", "/", 1)+" || :")
+	want(t, r.events(t, watch.Dial, watch.Connect), func(e watch.Event) string { return fmt.Sprint(e.Kind, " ", e.Target, " ", e.Args[0]) },
+		"dial "+server.Addr().String()+" /bin/bash", "connect name.invalid:443 /bin/bash")
 }
 
 func TestDialTarget(t *testing.T) {
@@ -254,7 +255,7 @@ func TestDialTarget(t *testing.T) {
 		"\x01\x00/var/run/nscd/socket\x00\x00": "",
 		"\x02":                                 "",
 	} {
-		if got := dialTarget([]byte(raw)); got != target {
+		if got, _ := dialTarget([]byte(raw)); got != target {
 			t.Errorf("dialTarget(%q) = %q, want %q", raw, got, target)
 		}
 	}
