@@ -86,9 +86,7 @@ func (f *Forward) route(ctx context.Context, conn *net.TCPConn) {
 	} else {
 		_ = conn.SetReadDeadline(time.Now().Add(patience))
 	}
-	select {
-	case <-server.spoke:
-	case <-client.spoke:
+	if client.speaksBefore(server) {
 		_ = conn.SetReadDeadline(time.Time{})
 		if other := f.otherBox(client.sofar()); other != nil {
 			f.handOver(ctx, client, other)
@@ -145,6 +143,22 @@ func peek(conn link.Conn) peeked {
 		_, _ = p.reader.Peek(1) // The next read meets the same end.
 	}()
 	return p
+}
+
+// speaksBefore gives the client a head start, or a box could answer for another by speaking first.
+func (p peeked) speaksBefore(server peeked) bool {
+	const headStart = 100 * time.Millisecond
+	select {
+	case <-p.spoke:
+		return true
+	case <-server.spoke:
+	}
+	select {
+	case <-p.spoke:
+		return true
+	case <-time.After(headStart):
+		return false
+	}
 }
 
 func (p peeked) sofar() []byte {

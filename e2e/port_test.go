@@ -76,7 +76,7 @@ func TestPorts(t *testing.T) {
 	if got := get("http://two.localhost:" + port); !strings.Contains(got, "cordon port two") {
 		t.Errorf("a box that is not forwarded gave %q", got)
 	}
-	second, two := portForward(t, env, "two", port)
+	second, two := portForward(t, env, "two", port, greeter)
 	for url, want := range map[string]string{
 		"http://one.localhost:" + port: "one", one[0].URL: "one", "http://localhost:" + port: "one",
 		"http://two.localhost:" + port: "two", two[0].URL: "two", "http://" + two[0].Address: "two",
@@ -87,6 +87,10 @@ func TestPorts(t *testing.T) {
 	}
 	if greeting, err := io.ReadAll(portDial(t, one[1].Address)); string(greeting) != "220 one" {
 		t.Errorf("a server that speaks first gave %q, %v", greeting, err)
+	}
+
+	if got := env.Run(t, "curl", "-s", "--http0.9", "--noproxy", "*", two[1].URL).Stdout; strings.Contains(got, "one") {
+		t.Errorf("one box answered for another: %q", got)
 	}
 
 	socket := portDial(t, one[0].Address)

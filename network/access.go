@@ -46,7 +46,7 @@ const OriginRule = "rule"
 
 // Grants lists all that is allowed in this phase. Nothing else lets a connection out.
 func (a Access) Grants() []Grant {
-	anyPublic := []Grant{{Rule: Rule{kind: ruleAnyHost}, Origin: "any public host"}}
+	anyPublic := []Grant{{Rule: Rule{kind: ruleAnyHost}, Origin: "any public host", trust: trustPublic}}
 	cut, allowlist := a.Network == policy.CloneThenCut, a.Network == policy.Allowlist
 	switch {
 	case a.Phase == policy.PhaseClone && a.FollowLinks:

@@ -141,7 +141,7 @@ func TestEachConnectionDialsTheAddressJustChecked(t *testing.T) {
 	w := newWorld(t, allowing(t, "cdn.test"), listen(t, echo))
 	for _, answer := range [][]string{{"93.184.216.1"}, {"10.0.0.1", "93.184.216.2"}, {"127.0.0.1"}} {
 		w.names["cdn.test"] = answer
-		w.open(t, Endpoint{"cdn.test", 443})
+		_, _ = w.open(t, Endpoint{"cdn.test", 443})
 	}
 	if resolved, dialed := w.seen(); len(resolved) != 3 || !slices.Equal(dialed, []string{"93.184.216.1:443", "93.184.216.2:443"}) {
 		t.Errorf("resolved %v, dialed %v", resolved, dialed)
@@ -271,7 +271,7 @@ func TestExplainNamesTheFlagThatWouldAllow(t *testing.T) {
 		{policy.Allowlist, policy.PhaseRun, Endpoint{"localhost", 5432}, "cordon net allow demo host.cordon.internal:5432"},
 	} {
 		w := newWorld(t, Access{Network: test.network, Phase: test.phase, Registries: []Endpoint{{"r.test", 443}}}, nil)
-		w.open(t, test.to)
+		_, _ = w.open(t, test.to)
 		if message, hint := Explain(w.Refused(time.Time{}), test.network, "demo"); !strings.Contains(message, test.to.String()) || !strings.Contains(hint, test.want) {
 			t.Errorf("%s, %s: got %q, %q; want %q", test.network, test.phase, message, hint, test.want)
 		}

@@ -25,7 +25,7 @@ func allowing(t testing.TB, texts ...string) Access {
 
 var spellings = map[string]string{
 	"example.com":               "example.com",
-	" Example.COM. \r\n":        "example.com",
+	"\tExample.COM.\r\n":        "example.com",
 	"example.com:22":            "example.com:22",
 	"*.Example.com:8443":        "*.example.com:8443",
 	"bücher.example":            "xn--bcher-kva.example",

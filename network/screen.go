@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 )
 
@@ -40,8 +41,7 @@ func (s *screen) pass() error {
 		if err != nil {
 			return endOfInput(err)
 		}
-		const tlsHandshake = 0x16
-		if first[0] == tlsHandshake && !s.upgraded && s.forward == nil {
+		if s.startsTLS(first[0]) {
 			return s.passTLS()
 		}
 		line, sent, err := s.firstLine()
@@ -59,6 +59,15 @@ func (s *screen) pass() error {
 			return err
 		}
 	}
+}
+
+// startsTLS counts every kind of record on port 443, as servers skip an alert that precedes the hello.
+func (s *screen) startsTLS(first byte) bool {
+	const firstKind, handshake, lastKind = 0x14, 0x16, 0x18
+	if s.to.Port == portHTTPS {
+		return firstKind <= first && first <= lastKind
+	}
+	return first == handshake && s.to.Port != portHTTP && !s.upgraded
 }
 
 func endOfInput(err error) error {
@@ -152,7 +161,7 @@ func (s *screen) passRequest(line []byte, sent int) error {
 	if err != nil {
 		return err
 	}
-	head := append(line, headers...)
+	head := slices.Concat(line, headers)
 	request, err := http.ReadRequest(bufio.NewReader(bytes.NewReader(head)))
 	if err != nil || ambiguousLength(request, headers) {
 		return mismatchError("the HTTP request is malformed")

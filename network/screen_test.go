@@ -52,6 +52,11 @@ func TestANameSplitAcrossWritesIsStillChecked(t *testing.T) {
 		t.Errorf("%q arrived", got)
 	}
 
+	const warningAlert = "\x15\x03\x01\x00\x02\x01\x5a"
+	if got := exchange(w.mustOpen(t, Endpoint{"a.test", 443}), warningAlert+hello(t, "other.test")); got != "" {
+		t.Error("an alert hid the hello")
+	}
+
 	const recordHeader = 5
 	record := func(part string) string {
 		return string([]byte{0x16, 3, 1, byte(len(part) >> 8), byte(len(part))}) + part

@@ -58,14 +58,13 @@ func parseRemote(text string) (remote, page, error) {
 
 // splitSCP reads [user@]host:path, but leaves host:8080/path and user:token@host/path for a URL.
 func splitSCP(text string) (login *url.Userinfo, host, path string, ok bool) {
-	colon := strings.Index(text, ":")
-	if end := strings.Index(text, "]:"); end >= 0 && strings.Contains(text[:colon], "[") {
-		colon = end + 1
+	host, path, ok = strings.Cut(text, ":")
+	if end := strings.Index(text, "]:"); end >= 0 && strings.Contains(host, "[") {
+		host, path = text[:end+1], text[end+2:]
 	}
-	if colon < 0 || strings.Contains(text[:colon], "/") {
+	if !ok || strings.Contains(host, "/") {
 		return nil, "", "", false
 	}
-	host, path = text[:colon], text[colon+1:]
 	if at := strings.LastIndex(host, "@"); at >= 0 {
 		return url.User(host[:at]), host[at+1:], path, true
 	}

@@ -69,7 +69,7 @@ func serveSSH(t *testing.T, hostKey ssh.Signer, userKey ssh.PublicKey) net.Addr 
 }
 
 func serveSession(t *testing.T, channel ssh.Channel, requests <-chan *ssh.Request) {
-	defer channel.Close()
+	defer func() { _ = channel.Close() }()
 	env := []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	for request := range requests {
 		var variable struct{ Name, Value string }
