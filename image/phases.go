@@ -11,7 +11,6 @@ import (
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/image/ecosystem"
 	"github.com/cordon/cordon/image/tree"
-	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/policy"
 )
@@ -88,23 +87,4 @@ func (in *installation) attempt(shop workshop, task *task, doing string, step fu
 	default:
 		task.failure = shop.explain(err, began)
 	}
-}
-
-func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (driver.Image, error) {
-	container := policy.Container{Role: policy.RoleScripts, Image: fetched.ID, Limits: in.Settings.Limits, Runtime: in.Settings.Runtime}
-	built, err := in.phase(ctx, policy.PhaseScripts, container, func(ctx context.Context, shop workshop) {
-		for _, task := range in.tasks {
-			if task.scripts {
-				in.attempt(shop, task, "running install scripts", func(job ecosystem.Job) error {
-					return ecosystem.Named(task.Ecosystem).Scripts(ctx, job)
-				})
-			}
-			task.scripts = false
-		}
-	})
-	// Some engines keep the first image as the parent of the second, and remove them together.
-	if removal := in.Driver.RemoveImage(context.WithoutCancel(ctx), fetched.ID); !fault.Is(removal, fault.Conflict) {
-		err = errors.Join(err, removal)
-	}
-	return built, err
 }

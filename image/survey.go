@@ -14,9 +14,6 @@ import (
 	"github.com/cordon/cordon/internal/link"
 )
 
-// MaxProjects is how many separate installs one image holds. A workspace is one.
-const MaxProjects = 50
-
 // Survey is what a checkout needs installed. It holds every byte that the install will read, so
 // nothing can change between hashing and installing.
 type Survey struct {
@@ -72,9 +69,9 @@ func surveyOf(files *tree.Tree, subdirs []string, withDeps bool) (survey Survey,
 	if survey.Projects, err = findProjects(files, subdirs); err != nil {
 		return Survey{}, err
 	}
-	if extra := len(survey.Projects) - MaxProjects; extra > 0 {
-		survey.Projects = survey.Projects[:MaxProjects+1]
-		survey.Projects[MaxProjects].Err = fault.New(fault.Limit, "an image holds %d projects, so the %d from this one on were left out", MaxProjects, extra).
+	if most := ecosystem.MaxProjects; len(survey.Projects) > most {
+		survey.Projects = survey.Projects[:most+1]
+		survey.Projects[most].Err = fault.New(fault.Limit, "an image holds %d projects, so this one and any others were left out", most).
 			WithHint("name the one that you want with --subdir")
 	}
 	for i := range survey.Projects {

@@ -9,6 +9,10 @@ import (
 	"github.com/cordon/cordon/image/tree"
 )
 
+// MaxProjects is how many separate installs one image holds. A workspace is one. An ecosystem may
+// stop looking once it has found more.
+const MaxProjects = 50
+
 // Repo is a repository, and the part of it that the user cares about.
 type Repo struct {
 	*tree.Tree

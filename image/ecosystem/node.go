@@ -28,15 +28,18 @@ func (node) Find(repo Repo) []Project {
 	var projects []Project
 	// The folders whose packages another project installs, and the roots of workspaces.
 	covered, workspaces := map[string]bool{}, map[string]bool{}
-	dirs, packages := repo.ProjectDirs(nodeManifestName), nodePackageDirs(repo.Tree)
+	dirs := repo.ProjectDirs(nodeManifestName)
 	// A file that cannot be loaded here fails again where it is read, and is reported there.
 	_ = repo.Load(nodeManifestsIn(dirs)...)
 	for _, dir := range dirs {
+		if len(projects) > MaxProjects {
+			break
+		}
 		locked := len(repo.Existing(dir, nodeLockfiles()...)) > 0
 		if covered[dir] || !locked && dir != repo.focus() && nodeBelowAny(dir, workspaces) {
 			continue
 		}
-		workspace, err := nodeReadWorkspace(repo.Tree, dir, packages)
+		workspace, err := nodeReadWorkspace(repo.Tree, dir)
 		if err != nil {
 			projects = append(projects, Project{Manager: npm, Dir: dir, Tools: []toolchain.Wish{nodeTool().Any(path.Join(dir, nodeManifestName))}, Err: err})
 			continue

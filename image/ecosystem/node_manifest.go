@@ -137,10 +137,12 @@ func nodeManifestsIn(dirs []string) []string {
 	return manifests
 }
 
-func nodePackageDirs(files *tree.Tree) []string {
-	dirs := files.Named(nodeManifestName)
-	for i, manifest := range dirs {
-		dirs[i] = path.Dir(manifest)
+// nodePackagesBelow returns the folders below dir that have a package.json.
+func nodePackagesBelow(files *tree.Tree, dir string) (packages []string) {
+	for _, name := range files.Under(dir) {
+		if below, found := strings.CutSuffix(name, "/"+nodeManifestName); found && below != dir {
+			packages = append(packages, below)
+		}
 	}
-	return dirs
+	return packages
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/cordon/cordon/internal/fault"
 )
 
-// nodeMaxPatterns bounds the work of matching a workspace's patterns against its folders.
-const nodeMaxPatterns = 2000
+// nodeMaxMatches bounds a workspace's patterns times the packages that they are tried on.
+const nodeMaxMatches = 5_000_000
 
 // nodeWorkspace is all the packages of the repository that one install covers.
 type nodeWorkspace struct {
@@ -36,8 +36,7 @@ type pnpmWorkspace struct {
 	Overrides map[string]string `yaml:"overrides"`
 }
 
-// nodeReadWorkspace reads the project in dir. Packages are all the folders that have a package.json.
-func nodeReadWorkspace(files *tree.Tree, dir string, packages []string) (*nodeWorkspace, error) {
+func nodeReadWorkspace(files *tree.Tree, dir string) (*nodeWorkspace, error) {
 	root, err := nodeReadManifest(files, dir)
 	if err != nil {
 		return nil, err
@@ -53,8 +52,13 @@ func nodeReadWorkspace(files *tree.Tree, dir string, packages []string) (*nodeWo
 		}
 		patterns = w.pnpm.Packages
 	}
-	if len(patterns) > nodeMaxPatterns {
-		return nil, fault.New(fault.Limit, "the workspace in %s has more than %d patterns", dir, nodeMaxPatterns)
+	if len(patterns) == 0 {
+		return w, w.findLocals()
+	}
+	packages := nodePackagesBelow(files, dir)
+	if len(patterns)*len(packages) > nodeMaxMatches {
+		return nil, fault.New(fault.Limit, "%d workspace patterns are too many to try on %d packages", len(patterns), len(packages)).
+			WithHint("pass --no-deps to open the repository without its dependencies")
 	}
 	if err := w.readMembers(nodeMembers(dir, patterns, packages)); err != nil {
 		return nil, err
@@ -77,12 +81,9 @@ func (w *nodeWorkspace) readMembers(dirs []string) error {
 }
 
 func nodeMembers(dir string, patterns, packages []string) (members []string) {
-	if len(patterns) == 0 {
-		return nil
-	}
 	for _, candidate := range packages {
-		relative, within := tree.Relative(candidate, dir)
-		included, excluded := false, !within || relative == "."
+		relative, _ := tree.Relative(candidate, dir)
+		var included, excluded bool
 		for _, pattern := range patterns {
 			if negated, negates := strings.CutPrefix(pattern, "!"); negates {
 				excluded = excluded || tree.Match(negated, relative)

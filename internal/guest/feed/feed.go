@@ -20,6 +20,9 @@ import (
 // MaxFileSize is the size of the largest file whose bytes are sent.
 const MaxFileSize = 128 << 20
 
+// worktreesDir holds a box's other checkouts, which are no part of this one.
+const worktreesDir = ".worktrees"
+
 // Header describes a file, in big-endian binary.
 type Header struct {
 	Readable, Executable bool
@@ -66,7 +69,7 @@ func list(root *os.Root, dir string, out *bufio.Writer) {
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
 		switch {
-		case entry.Name() == ".git", entry.Name() == "node_modules":
+		case entry.Name() == ".git", entry.Name() == "node_modules", name == worktreesDir:
 		case entry.IsDir():
 			list(root, name, out)
 		case entry.Type().IsRegular(), isFile(root, name):

@@ -1,0 +1,62 @@
+package image
+
+import (
+	"context"
+	"errors"
+
+	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/image/ecosystem"
+	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/policy"
+)
+
+// The file that the scripts' container writes, to show that its writes reached the image.
+const (
+	receiptDir  = policy.DepsDir + "/.cordon"
+	receiptName = "scripts-ran"
+)
+
+func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (driver.Image, error) {
+	container := policy.Container{Role: policy.RoleScripts, Image: fetched.ID, Limits: in.Settings.Limits, Runtime: in.Settings.Runtime}
+	var unwritten error
+	built, err := in.phase(ctx, policy.PhaseScripts, container, func(ctx context.Context, shop workshop) {
+		unwritten = tree.Write(ctx, shop, receiptDir, tree.OfText(map[string]string{receiptName: ""}))
+		for _, task := range in.tasks {
+			if task.scripts {
+				in.attempt(shop, task, "running install scripts", func(job ecosystem.Job) error {
+					return ecosystem.Named(task.Ecosystem).Scripts(ctx, job)
+				})
+			}
+			task.scripts = false
+		}
+	})
+	if err == nil && unwritten == nil && container.Runtime != "" && built.ID != in.tools.ID {
+		if err = in.checkReceipt(ctx, built); err != nil {
+			err = errors.Join(err, in.discard(ctx, built))
+		}
+	}
+	return built, errors.Join(err, in.discard(ctx, fetched))
+}
+
+// checkReceipt catches a runtime that keeps a container's writes from the engine, as gVisor can.
+func (in *installation) checkReceipt(ctx context.Context, built driver.Image) error {
+	shop, err := in.open(ctx, keeper.Launch{Container: policy.Container{Role: policy.RoleScripts, Image: built.ID, Runtime: in.Settings.Runtime}})
+	if err != nil {
+		return err
+	}
+	if tree.Read(ctx, shop, receiptDir, func(files *tree.Tree) error { return files.Load(receiptName) }) != nil {
+		err = fault.New(fault.Failed, "the runtime %s did not let the engine save what the install scripts wrote", in.Settings.Runtime).
+			WithHint(`for gVisor, add "--overlay2=none" to its runtimeArgs in the engine's daemon.json`)
+	}
+	return errors.Join(err, shop.Close())
+}
+
+// discard removes an image. Some engines keep it as another's parent, and remove the two together.
+func (in *installation) discard(ctx context.Context, unwanted driver.Image) error {
+	if err := in.Driver.RemoveImage(context.WithoutCancel(ctx), unwanted.ID); !fault.Is(err, fault.Conflict) {
+		return err
+	}
+	return nil
+}
