@@ -42,7 +42,7 @@ var mayImport = map[string][]string{
 	"internal/scanview":  {"inspect"},
 	"internal/hostagent": {"internal/store", "internal/work", "policy"},
 	"box":                {"driver", "gates", "image", "inspect", "internal", "network", "policy"},
-	"internal/mcp":       {"box", "inspect", "internal/link", "policy"},
+	"internal/mcp":       {"box", "inspect", "internal/agent", "internal/scanview", "internal/link", "policy"},
 }
 
 // unbound packages are programs and test support, which may import anything.

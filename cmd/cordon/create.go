@@ -18,6 +18,7 @@ func init() {
 // newBoxArgs are shared by create and open.
 type newBoxArgs struct {
 	boxFlags
+	claudeFlag
 
 	Source string `arg:"" help:"A git URL, a forge's page, host/owner/repo, a folder or an archive. With --volume there is none." optional:""`
 	DryRun bool   `help:"Check the request and show what it comes to, but do nothing."`
@@ -47,6 +48,7 @@ func (c *createCmd) Run(ctx context.Context, a *app) error {
 	if b == nil {
 		return depsErr
 	}
+	depsErr = errors.Join(depsErr, c.installClaude(ctx, a, b))
 	if !a.JSON {
 		fmt.Println(b.Name())
 		a.progress.Note(fmt.Sprintf("Next:\ncordon shell %s\ncordon exec %[1]s -- COMMAND\ncordon destroy %[1]s", b.Name()))
