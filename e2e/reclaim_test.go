@@ -64,7 +64,10 @@ func TestReclaimTakesOnlyWhatIsDue(t *testing.T) {
 func TestReclaimLeavesACreateInProgress(t *testing.T) {
 	t.Parallel()
 	env, repo := testenv.New(t), testenv.NewRepo(t, testenv.Files{"README": "hello"})
-	repos := githttp.Handler(filepath.Dir(repo.Dir))
+	repos, err := githttp.Handler(filepath.Dir(repo.Dir))
+	if err != nil {
+		t.Fatal(err)
+	}
 	asked, resume := make(chan struct{}, 16), make(chan struct{})
 	slow := testenv.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		asked <- struct{}{}
