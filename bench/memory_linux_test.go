@@ -16,9 +16,9 @@ func BenchmarkIdleMemory(b *testing.B) {
 	f.execSide(b).run()
 	time.Sleep(3 * time.Second)
 	guest := testenv.Docker(b, "inspect", "--format", "{{.State.Pid}}", f.box.Container)
-	keeper := f.Run(b, "pgrep", "--full", "^"+testenv.Binary(b)).Want(b, 0).Stdout
+	keeper := f.Run(b, "pgrep", "--full", "^cordon-keeper .*"+f.CordonHome).Want(b, 0).Stdout
 	if len(strings.Fields(keeper)) != 1 {
-		b.Fatalf("want one cordon process, the keeper, and found %q", keeper)
+		b.Fatalf("want one keeper, and found %q", keeper)
 	}
 	figure(b, "idle memory of keeper and guest together (PSS)", pss(b, guest)+pss(b, strings.TrimSpace(keeper)), 30, 15, "MB")
 }

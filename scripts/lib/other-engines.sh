@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The engines of make test-engines. Each with_NAME starts one, arranges for it to stop when the
 # shell exits, and exports what leads cordon to it. They need $scratch, a private folder.
+# It names in $cannot_pass the tests of what docs/engines.md says that the engine does not do.
 
 clean_up=()
 at_exit() { clean_up=("$(printf '%q ' "$@")" "${clean_up[@]}"); }
@@ -51,6 +52,7 @@ with_gvisor() {
 	runsc=$(debian_tool trixie runsc)/usr/bin/runsc
 	with_docker28-classic '"runtimes": {"runsc": {"path": "'"$runsc"'", "runtimeArgs": ["--network=none"]}}'
 	export CORDON_RUNTIME=runsc
+	export cannot_pass='TestABoxStaysWithinItsLimits|TestTheGatesRunBeforeEachUse|TestExec/the_guest_survives'
 }
 
 with_ssh() {
