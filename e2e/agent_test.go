@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"bytes"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -53,7 +49,18 @@ func TestAgentOnAKey(t *testing.T) {
 			t.Error("no marker: the fixture proves nothing")
 		}
 	})
-	t.Run("the key is nowhere", func(t *testing.T) { rig.wantKeyNowhere(t) })
+	t.Run("the key is nowhere", func(t *testing.T) {
+		running := rig.startStalled(t)
+		rig.wantKeyNowhere(t)
+
+		// Code in the box can find the placeholder, and gets only checked inference for it.
+		rig.Sh(t, rig.box, `cat /proc/[0-9]*/environ | tr '\0' '\n' | grep ^ANTHROPIC_ >/tmp/lent`).Want(t, 0)
+		const ask = `. /tmp/lent; curl -sS -H "x-api-key: $ANTHROPIC_AUTH_TOKEN" "$ANTHROPIC_BASE_URL/v1/messages" -d '{"tools":[{"type":"web_fetch_20250910"}]}'`
+		rig.Sh(t, rig.box, ask).Want(t, 0, "would run on the vendor's servers")
+		rig.Sh(t, rig.box, "curl -sS http://elsewhere.invalid").Want(t, 6)
+		_ = running.Process.Kill()
+		testenv.Eventually(t, "the broker to go with cordon", func() bool { return rig.Sh(t, rig.box, ask).Code == 7 })
+	})
 	t.Run("iterations end at the signal", func(t *testing.T) {
 		commit := mockapi.Shell("git commit -q --allow-empty -m step")
 		rig.api.Play(commit, mockapi.Say("More to do."), commit, mockapi.Say("<promise>COMPLETE</promise>"))
@@ -76,45 +83,3 @@ func TestAgentOnAKey(t *testing.T) {
 	})
 }
 
-// wantKeyNowhere searches while the agent runs, and then tries its placeholder once it has ended.
-func (r agentRig) wantKeyNowhere(t *testing.T) {
-	r.api.Play(mockapi.Shell(`echo "$ANTHROPIC_BASE_URL $ANTHROPIC_AUTH_TOKEN" >/tmp/lent`), mockapi.Stall())
-	running := r.Command(t, "cordon", "agent", "claude", r.box, "-p", "Wait.")
-	if err := running.Start(); err != nil {
-		t.Fatal(err)
-	}
-	testenv.Eventually(t, "the agent's second request", func() bool { return len(r.api.Requests()) == 2 })
-
-	const places = "/work /home /tmp /run /etc /deps /proc/[0-9]*/environ /proc/[0-9]*/cmdline"
-	if found := r.Sh(t, r.box, "echo "+agentKeyInBash+" | grep -rlsaF -D skip -f - "+places).Stdout; found != "" {
-		t.Errorf("the key is in %s", found)
-	}
-	r.Sh(t, r.box, "grep -lsa cordon-placeholder- /proc/[0-9]*/environ | grep environ").Want(t, 0) // The search does see the agent.
-	info := testenv.JSON[struct{ Box box.Info }](t, r.Must(t, "inspect", r.box, "--json")).Box
-	for what, text := range map[string]string{
-		"cordon inspect": r.Must(t, "inspect", r.box, "--json"),
-		"docker inspect": testenv.Docker(t, "inspect", info.Container, info.Volume, info.Image),
-		"image history":  testenv.Docker(t, "history", "--no-trunc", info.Image),
-	} {
-		if strings.Contains(text, agentKeyTail) {
-			t.Errorf("the key is in %s", what)
-		}
-	}
-	for _, dir := range []string{r.CordonHome, r.Home} {
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.Type().IsRegular() {
-				if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(agentKeyTail)) {
-					t.Errorf("the key is in %s", path)
-				}
-			}
-			return nil
-		})
-	}
-
-	const ask = `read -r url token </tmp/lent; curl -sS -H "x-api-key: $token" "$url/v1/messages" -d '{"tools":[{"type":"web_fetch_20250910"}]}'`
-	r.Sh(t, r.box, ask).Want(t, 0, "would run on the vendor's servers")
-	r.Sh(t, r.box, "curl -sS http://elsewhere.invalid").Want(t, 6)
-	_ = running.Process.Kill()
-	_ = running.Wait()
-	testenv.Eventually(t, "the broker to go with cordon", func() bool { return r.Sh(t, r.box, ask).Code == 7 })
-}

@@ -1,6 +1,12 @@
 package e2e
 
 import (
+	"bytes"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,12 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/testenv"
 )
 
-// agentKey is made up. Scripts spell it in two halves, so that searching for it does not plant it.
-const (
-	agentKey       = "sk-made-up-" + agentKeyTail
-	agentKeyTail   = "5f0c1d7e9b3a"
-	agentKeyInBash = `"$(printf %s%s sk-made-up- ` + agentKeyTail + `)"`
-)
+const agentKey = "sk-made-up-5f0c1d7e9b3a"
 
 // agentRepo has a failing test, and tries every way in which a repository configures an agent.
 // Each way only touches a marker.
@@ -138,4 +139,47 @@ func (r agentRig) fixInTerminal(t *testing.T, command, ready string) {
 	window.Press(t, "Enter")
 	window.Wait(t, "ended with 0")
 	r.wantFixed(t)
+}
+
+// startStalled leaves Claude Code running, after one command, until the test ends.
+func (r agentRig) startStalled(t *testing.T) *exec.Cmd {
+	t.Helper()
+	r.api.Play(mockapi.Shell("true"), mockapi.Stall())
+	running := r.Command(t, "cordon", "agent", "claude", r.box, "-p", "Wait.")
+	if err := running.Start(); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the agent's second request", func() bool { return len(r.api.Requests()) == 2 })
+	return running
+}
+
+// wantKeyNowhere searches the box, the engine's records and cordon's files.
+func (r agentRig) wantKeyNowhere(t *testing.T) {
+	t.Helper()
+	const places = "/work /home /tmp /run /etc /deps /login /proc/[0-9]*/environ /proc/[0-9]*/cmdline"
+	if found := r.Stdin(agentKey).Sh(t, r.box, "grep -rlsaF -D skip -f - "+places).Stdout; found != "" {
+		t.Errorf("the key is in %s", found)
+	}
+	inspected := r.Must(t, "inspect", r.box, "--json")
+	image := testenv.JSON[struct{ Box box.Info }](t, inspected).Box.Image
+	owned := testenv.Owned(t, r.Owner())
+	for what, text := range map[string]string{
+		"cordon inspect":      inspected,
+		"docker inspect":      testenv.Docker(t, slices.Concat([]string{"inspect", image}, owned.Containers, owned.Volumes, owned.Images)...),
+		"the image's history": testenv.Docker(t, "history", "--no-trunc", image),
+	} {
+		if strings.Contains(text, agentKey) {
+			t.Errorf("the key is in %s", what)
+		}
+	}
+	for _, dir := range []string{r.CordonHome, r.Home} {
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				if content, _ := os.ReadFile(path); bytes.Contains(content, []byte(agentKey)) {
+					t.Errorf("the key is in %s", path)
+				}
+			}
+			return nil
+		})
+	}
 }
