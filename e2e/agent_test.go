@@ -34,9 +34,12 @@ func TestAgentOnAKey(t *testing.T) {
 			}
 		})
 	}
-	t.Run("ordinary traffic was never refused", func(t *testing.T) {
-		if log := rig.Must(t, "net", "log", rig.box, "--json"); strings.Contains(log, "the broker:") || !strings.Contains(log, "the broker") {
+	t.Run("nothing of theirs is refused or alarming", func(t *testing.T) {
+		if log := rig.Must(t, "net", "log", rig.box, "--json"); strings.Contains(log, `"allowed":false`) || !strings.Contains(log, "the broker") {
 			t.Error(log)
+		}
+		if report := rig.Must(t, "report", rig.box); strings.Contains(report, "read the decoy") {
+			t.Errorf("an agent set off an alarm:\n%s", report)
 		}
 	})
 	t.Run("claude in a terminal", func(t *testing.T) {

@@ -22,6 +22,8 @@ func (opencode) Release(arch Arch, version string) Release {
 		"u2HFRI6v1nNMVKiV34An8XrGBxJeZ+RCg2tYu3SqlGODKqKsr5RoEbaX1tnsfGb+rETh9AJVX9kS8dSZXPufsA=="))
 }
 
+const opencodeConfigDir = policy.HomeDir + "/.config/opencode"
+
 // opencodeShell makes commands begin in the repository, though opencode itself does not.
 const opencodeShell = `#!/bin/sh
 if [ "$PWD" = "$CORDON_AGENT_START" ]; then cd "$CORDON_AGENT_DIR" || exit; fi
@@ -50,6 +52,9 @@ func (opencode) Start(l Launch) (Start, error) {
 		Files: map[string]string{
 			shell:    opencodeShell,
 			briefing: l.Briefing + "\nShell commands start in " + l.Dir + ". Give every other tool absolute paths.\n",
+			// Without these it tries to download its plugin kit, which the report would lay on the repository.
+			opencodeConfigDir + "/node_modules/.keep": "",
+			opencodeConfigDir + "/package-lock.json":  `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`,
 		},
 	}, nil
 }
