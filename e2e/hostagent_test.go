@@ -14,7 +14,7 @@ import (
 const hostAgentKey = "made-up-key"
 
 // hostAgentRun runs a real agent on the host, with its own permission questions turned off.
-func hostAgentRun(t *testing.T, env *testenv.Env, name string, api *mockapi.Server) {
+func hostAgentRun(t *testing.T, env *testenv.Env, name string, api *mockapi.Server, codexSandbox string) {
 	t.Helper()
 	program := mockapi.Program(t, name)
 	var result testenv.Result
@@ -23,7 +23,7 @@ func hostAgentRun(t *testing.T, env *testenv.Env, name string, api *mockapi.Serv
 		result = env.With("ANTHROPIC_BASE_URL="+api.URL, "ANTHROPIC_API_KEY="+hostAgentKey, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false").
 			Run(t, program, "-p", "work", "--permission-mode", "dontAsk", "--allowedTools", "Bash")
 	case "codex":
-		result = env.With("MOCK_KEY="+hostAgentKey).Run(t, program, "exec", "--sandbox", "danger-full-access", "--dangerously-bypass-hook-trust",
+		result = env.With("MOCK_KEY="+hostAgentKey).Run(t, program, "exec", "--sandbox", codexSandbox, "--dangerously-bypass-hook-trust",
 			"-c", `model_provider="mock"`, "-c", `model_providers.mock={name="mock",base_url="`+api.URL+`/v1",env_key="MOCK_KEY"}`,
 			"-c", "check_for_update_on_startup=false", "-c", "analytics.enabled=false", "-c", "features.plugins=false", "work")
 	case "opencode":
@@ -59,8 +59,10 @@ func TestHostAgents(t *testing.T) {
 	env := testenv.New(t).In(repo.Dir)
 	env.Must(t, "run", "--", "true")
 
-	for _, name := range []string{"claude", "codex", "opencode"} {
+	const described = "this worktree's cordon box"
+	for name, skill := range map[string]string{"claude": described, "codex": "cordon/SKILL.md", "opencode": described} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			env.Must(t, "install", name)
 			api := mockapi.Start(hostAgentKey,
 				mockapi.Shell("npm test"),
@@ -68,9 +70,9 @@ func TestHostAgents(t *testing.T) {
 				mockapi.Shell(`git rev-parse --show-toplevel | sed "s|^|top=|; s|\$| seen from $PWD|" && cd sub && printf '%s=%s.' "it's" '$x  y' "$PWD"`),
 				mockapi.Say("finished"))
 			defer api.Close()
-			hostAgentRun(t, env, name, api)
+			hostAgentRun(t, env, name, api, "danger-full-access")
 			hostAgentSaw(t, api, "tested in /work/repo as 1000", "up to date with 'host-only'",
-				"top="+repo.Dir+" seen from /work/repo", "it's=$x  y./work/repo/sub=.", "worktree's cordon box")
+				"top="+repo.Dir+" seen from /work/repo", "it's=$x  y./work/repo/sub=.", skill)
 			if _, err := os.Stat(filepath.Join(repo.Dir, "tested")); err == nil {
 				t.Fatal("the test ran on the host")
 			}
@@ -80,8 +82,14 @@ func TestHostAgents(t *testing.T) {
 				t.Error("the model was offered no tool of cordon's MCP server")
 			}
 
+			if name == "codex" {
+				api.Play(mockapi.Shell("npm test"), mockapi.Say("finished"))
+				hostAgentRun(t, env, name, api, "workspace-write")
+				hostAgentSaw(t, api, "tested in /work/repo")
+			}
+
 			api.Play(mockapi.Shell("npm test"), mockapi.Say("finished"))
-			hostAgentRun(t, env.With("DOCKER_HOST=unix://"+filepath.Join(env.Home, "no-engine")), name, api)
+			hostAgentRun(t, env.With("DOCKER_HOST=unix://"+filepath.Join(env.Home, "no-engine")), name, api, "workspace-write")
 			hostAgentSaw(t, api, "cordon did not run this command")
 			if api.Saw("tested in") {
 				t.Fatal("the test ran with no engine")

@@ -38,6 +38,11 @@ const (
 	marker  = ownMark + ", format 1"
 )
 
+const codexRule = `# %s
+# Codex's own sandbox blocks the engine's socket. These commands run in a box instead.
+prefix_rule(pattern = [%q, "run", "-c"], decision = "allow")
+`
+
 var (
 	//go:embed skill.md
 	skill string
@@ -77,6 +82,7 @@ func (i Installation) files() ([]file, error) {
 		return []file{
 			{filepath.Join(dir, "hooks.json"), jsonHooks{matcher: "Bash", command: i.hookCommand()}},
 			{filepath.Join(dir, "config.toml"), tomlServer{i.Cordon}},
+			{filepath.Join(dir, "rules", "cordon.rules"), ownFile(fmt.Sprintf(codexRule, marker, i.Cordon))},
 			skillIn(dir),
 		}, nil
 	}

@@ -51,7 +51,7 @@ func (s *splitter) isHostCall(call *syntax.CallExpr) bool {
 	case "ssh":
 		return !slices.ContainsFunc(args, isSSHProgramOption)
 	case "cordon":
-		return (words[0] == "cordon" || words[0] == s.Cordon) && !slices.Contains(args, "uninstall") && !slices.Contains(args, "install")
+		return (words[0] == "cordon" || words[0] == s.Cordon) && isPlainCordon(args)
 	case "cd":
 		return true
 	case "echo", "true", "false", "exit":
@@ -91,6 +91,15 @@ func isPlainGit(args []string) bool {
 		"clone": "-u -c --up --conf --templ", "fetch": "--upl", "pull": "--upl", "ls-remote": "--up --exec", "push": "--rece --exec",
 	}[args[0]]
 	return !slices.ContainsFunc(args[1:], func(arg string) bool { return hasAnyPrefix(arg, startsProgram) })
+}
+
+// isPlainCordon keeps an agent from removing the hook, and from adding flags to the one form of run
+// that users allow without a question.
+func isPlainCordon(args []string) bool {
+	if len(args) > 3 && args[0] == "run" && args[1] == "-c" {
+		return false
+	}
+	return !slices.Contains(args, "install") && !slices.Contains(args, "uninstall") || args[0] == "run" || args[0] == "exec"
 }
 
 func isSSHProgramOption(arg string) bool {

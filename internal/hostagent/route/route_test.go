@@ -24,7 +24,7 @@ func TestHostCommandsAreLeftAsTheyAre(t *testing.T) {
 		"git status", "  'git'   status  # npm test", "/usr/bin/git -C sub --no-pager log -n 3", "gh pr view 1 --json title", "ssh build.invalid uptime",
 		"git add -A && git commit -m 'npm test; rm -rf x' || echo failed $?", "git diff $(git merge-base HEAD main) > out.patch 2>&1",
 		"GIT_EDITOR=true git -c user.name=A rebase --continue", "git commit -F - <<'EOF'\n$(npm test)\nEOF", `git -C "$HOME/${REPO}" fetch`,
-		"cd sub", "cd sub && git status", "(cd sub && git status)", "! git diff --quiet", "cordon pull --apply", "cordon run -c 'npm test'", "",
+		"cd sub", "cd sub && git status", "(cd sub && git status)", "! git diff --quiet", "cordon pull --apply", "cordon run -c 'npm test'", "cordon run -- npm install", "",
 	} {
 		if route := router.Route(command, root); route.UsesBox || route.Command != command {
 			t.Errorf("%q became %+v", command, route)
@@ -36,7 +36,7 @@ func TestWhatCannotBeClassifiedGoesToTheBoxWhole(t *testing.T) {
 	router, root := newRouter(t)
 	for _, command := range []string{
 		"npm test", "npm test && npm run lint | tail -n 3", "echo 'it'\\''s' \"$HOME\" `id`", "cat <<EOF > a\n$x\nEOF", "echo 'unclosed", "cd absent && ls",
-		"./git status", "$GIT status", "env git status", "sh -c 'git status'", "/tmp/cordon pull", "cordon uninstall claude", "cd $(npm root)",
+		"./git status", "$GIT status", "env git status", "sh -c 'git status'", "/tmp/cordon pull", "cordon uninstall claude", "cordon run -c ls --copy .env", "cd $(npm root)",
 		"git bisect run npm test", "git rebase -x 'npm test' main", "git submodule foreach make", "git -c core.pager=./x log", "git my-alias",
 		"git fetch --upload-pack=./x", "GIT_SSH_COMMAND=./x git fetch", "PATH=. git status", "gh my-extension", "ssh -oProxyCommand=./x a.invalid",
 		"git add $(ls)", "git log <(./x)", "git log ${a:-$(./x)}", "git log $((a))", "git log ${a@P}", "git status >$(./x)", "git commit -m $(./x)",
