@@ -133,7 +133,12 @@ func (e *examination) apply(subject subject, content []byte) {
 		if rule.format != nil && parseErr != nil {
 			continue
 		}
-		for _, hit := range rule.finds(file) {
+		hits := rule.finds(file)
+		if len(hits) > MaxFindings {
+			hits = hits[:MaxFindings]
+			e.marks = append(e.marks, subject.unreadable(fmt.Errorf("only its first %d entries were judged", MaxFindings)))
+		}
+		for _, hit := range hits {
 			hit.rule = rule
 			e.hits = append(e.hits, hit)
 		}

@@ -47,12 +47,15 @@ func wholeProgram(source) []hit { return []hit{{reading: asProgram}} }
 func wholeFile(source) []hit { return []hit{{}} }
 
 // nodes calls each for every node at the paths, which are patterns for document.Node.Find.
+// It stops at the limit, as patterns can match nested nodes many times over.
 func nodes(each func(*document.Node) []hit, paths ...string) finder {
 	return func(file source) []hit {
 		var hits []hit
 		for _, path := range paths {
 			for _, node := range file.root.Find(path) {
-				hits = append(hits, each(node)...)
+				if hits = append(hits, each(node)...); len(hits) > MaxFindings {
+					return hits
+				}
 			}
 		}
 		return hits

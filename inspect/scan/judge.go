@@ -1,27 +1,17 @@
 package scan
 
 import (
-	"bytes"
-	"path"
+	"hash/maphash"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cordon/cordon/inspect/scan/internal/conduct"
-	"github.com/cordon/cordon/inspect/scan/internal/hidden"
 	"github.com/cordon/cordon/inspect/scan/internal/tree"
 )
 
 // maxSteps is how many scripts and files are followed from one command.
 const maxSteps = 64
-
-// program is what a command or a file does when it runs.
-type program struct {
-	conduct.Conduct
-	// conceals says how it hides its meaning, if it does.
-	conceals string
-	// opaque says why it could not be judged, if so.
-	opaque string
-}
 
 // trail follows one hit through the scripts and files that it runs.
 type trail struct {
@@ -43,9 +33,10 @@ func (s *scanner) judge(subject subject, examined examination, hit hit) (traced,
 	}
 	switch hit.reading {
 	case asCommand:
-		t.command(subject.Path, hit.text, "it")
+		t.command(hit.text, "it")
 	case asCode:
-		t.follow(subject.Path, inspectText([]byte(hit.text), conduct.OfProgram([]byte(hit.text))), "it")
+		code := []byte(hit.text)
+		t.take(step{subject.File, hit.text}, "it", func() program { return inspectText(code, conduct.OfProgram(code)) })
 	case asProgram:
 		t.visited = []string{subject.Path}
 		t.file(subject.File, "it")
@@ -60,21 +51,19 @@ func (s *scanner) judge(subject subject, examined examination, hit hit) (traced,
 	return t.finding, hit.rule.severity != whenAlarming || t.finding.Severity == Alarm
 }
 
-func (t *trail) command(from, command, who string) {
-	t.follow(from, inspectText([]byte(command), conduct.OfShell(command)), who)
+// step is a command in a file, or with no command the file itself.
+type step struct {
+	file    tree.File
+	command string
 }
 
-func (t *trail) file(file tree.File, who string) {
-	found, ok := t.programs[file]
+// take reads a step once, however many trails pass through it.
+func (t *trail) take(step step, who string, inspect func() program) {
+	found, ok := t.programs[step]
 	if !ok {
-		found = inspectFile(&t.reader, file)
-		t.programs[file] = found
+		found = inspect()
+		t.programs[step] = found
 	}
-	t.finding.programs += file.ID
-	t.follow(file.Path, found, who)
-}
-
-func (t *trail) follow(from string, found program, who string) {
 	switch {
 	case found.conceals != "":
 		t.raise(Alarm, who+" hides something: "+found.conceals)
@@ -85,16 +74,40 @@ func (t *trail) follow(from string, found program, who string) {
 	}
 	for _, name := range found.Scripts {
 		if script, ok := t.scripts[name]; ok && t.visit("script "+name) {
-			t.finding.programs += script
-			t.command(t.finding.Path, script, "the script "+name)
+			t.finding.programs += strconv.FormatUint(maphash.String(t.seed, script), 16)
+			t.command(script, "the script "+name)
 		}
 	}
-	for _, name := range found.Runs {
-		if file, ok := locate(t.reader.files, from, name); ok && t.visit(file.Path) {
+	for _, file := range t.leadsOf(step, found) {
+		if t.visit(file.Path) {
 			t.finding.LeadsTo = append(t.finding.LeadsTo, file.Path)
 			t.file(file, file.Path)
 		}
 	}
+}
+
+func (t *trail) command(command, who string) {
+	t.take(step{tree.File{Path: t.finding.Path}, command}, who, func() program { return inspectText([]byte(command), conduct.OfShell(command)) })
+}
+
+func (t *trail) file(file tree.File, who string) {
+	t.finding.programs += file.ID
+	t.take(step{file: file}, who, func() program { return inspectFile(&t.reader, file) })
+}
+
+// leadsOf finds the files that a step runs, up to one more than any trail follows.
+func (s *scanner) leadsOf(step step, found program) []tree.File {
+	leads, ok := s.leads[step]
+	if ok {
+		return leads
+	}
+	for _, name := range found.Runs {
+		if file, ok := locate(s.reader.files, step.file.Path, name); ok && len(leads) <= maxSteps && !slices.Contains(leads, file) {
+			leads = append(leads, file)
+		}
+	}
+	s.leads[step] = leads
+	return leads
 }
 
 func (t *trail) visit(step string) bool {
@@ -130,66 +143,4 @@ func (use networkUse) severityOfUnknown() Severity {
 		return Warning
 	}
 	return Info
-}
-
-func inspectText(text []byte, does conduct.Conduct) program {
-	found := program{Conduct: does}
-	for _, mark := range hidden.Find(text, true) {
-		if mark.Weight >= hidden.Odd {
-			found.conceals = mark.Message
-		}
-	}
-	return found
-}
-
-func inspectFile(reader *reader, file tree.File) program {
-	if kindOf(file.Path) == media {
-		return program{conceals: "it is run, but named as media"}
-	}
-	content, err := reader.read(file, true)
-	content = decoded(content)
-	var found program
-	switch {
-	case !hidden.IsText(content) && kindOf(file.Path) < code:
-		found.opaque = "is a binary"
-	case isShellScript(file.Path, content):
-		found = inspectText(content, conduct.OfShell(string(content)))
-	default:
-		found = inspectText(content, conduct.OfProgram(content))
-	}
-	if err != nil {
-		found.opaque = "could not be read whole"
-	}
-	return found
-}
-
-func isShellScript(name string, content []byte) bool {
-	if firstLine, _, _ := bytes.Cut(content, []byte("\n")); bytes.HasPrefix(firstLine, []byte("#!")) {
-		return bytes.Contains(firstLine, []byte("sh"))
-	}
-	base := strings.ToLower(path.Base(name))
-	return base != "gemfile" && base != "rakefile" &&
-		slices.Contains([]string{"", ".sh", ".bash", ".zsh", ".envrc", ".ps1", ".bat", ".cmd"}, path.Ext(base))
-}
-
-// locate finds the file that a word names. Tools start in the folder of their file or in one above
-// it, such as the parent of .vscode, and a variable in front stands for one of those.
-func locate(files *tree.Tree, from, word string) (tree.File, bool) {
-	word = strings.ReplaceAll(word, `\`, "/")
-	if start, rest, ok := strings.Cut(word, "/"); ok && strings.ContainsAny(start, "$%\x00") {
-		word = rest
-	}
-	if word == "" || path.IsAbs(word) {
-		return tree.File{}, false
-	}
-	for folder := path.Dir(from); ; folder = path.Dir(folder) {
-		for _, ending := range []string{"", ".js", ".cjs", ".mjs", ".ts", "/index.js"} {
-			if file, ok := files.Follow(path.Join(folder, word+ending)); ok {
-				return file, true
-			}
-		}
-		if folder == "." {
-			return tree.File{}, false
-		}
-	}
 }

@@ -62,7 +62,7 @@ func editorRules() []rule {
 
 func allTasks(file source) []*document.Node {
 	var tasks []*document.Node
-	for _, list := range file.root.Find("**/tasks") {
+	for _, list := range append(file.root.Find("tasks"), file.root.Find("tasks/tasks")...) {
 		if list.IsList {
 			tasks = append(tasks, list.Children...)
 		}

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"fmt"
+	"hash/maphash"
 	"runtime"
 	"slices"
 	"strings"
@@ -34,17 +35,21 @@ func Folder(root string) (Result, error) {
 // scanner scans one tree or several, and reads what they share only once.
 type scanner struct {
 	examined map[subjectKey]examination
-	programs map[tree.File]program
-	reader   reader
+	programs map[step]program
+	seed     maphash.Seed
+
+	// These are for the present tree.
+	reader reader
+	leads  map[step][]tree.File
 }
 
 func newScanner() *scanner {
-	return &scanner{examined: map[subjectKey]examination{}, programs: map[tree.File]program{}}
+	return &scanner{examined: map[subjectKey]examination{}, programs: map[step]program{}, seed: maphash.MakeSeed()}
 }
 
 // scan returns the findings in a tree. Of the files in known, it reads only those that a rule names.
 func (s *scanner) scan(files *tree.Tree, known map[tree.File]bool) []traced {
-	s.reader.files = files
+	s.reader.files, s.leads = files, map[step][]tree.File{}
 	subjects, findings := survey(files)
 	subjects = slices.DeleteFunc(subjects, func(subject subject) bool {
 		return known[subject.File] && !slices.ContainsFunc(subject.rules, func(r *rule) bool { return !r.inEverySource })

@@ -100,11 +100,12 @@ func TestLinksAndPipesAreNotRead(t *testing.T) {
 
 func TestAFloodOfFindingsKeepsTheWorst(t *testing.T) {
 	var commands strings.Builder
-	for i := range MaxFindings + 5 {
+	for i := range MaxFindings/2 + 3 {
 		fmt.Fprintf(&commands, "%d export-ignore\n", i)
 	}
-	result := scanOf(t, txtar.Parse([]byte("-- .gitattributes --\n"+commands.String()+"-- z/.envrc --\ncurl https://payload.invalid/\n")))
-	if len(result.Findings) != MaxFindings || result.Findings[0].Rule != "direnv" || !strings.HasPrefix(result.Findings[1].Message, "7 more") {
+	result := scanOf(t, txtar.Parse([]byte("-- .gitattributes --\n"+commands.String()+"-- a/.gitattributes --\n"+commands.String()+
+		"-- z/.envrc --\ncurl https://payload.invalid/\n")))
+	if len(result.Findings) != MaxFindings || result.Findings[0].Rule != "direnv" || !strings.HasPrefix(result.Findings[1].Message, "8 more") {
 		t.Errorf("%d findings, starting with %+v", len(result.Findings), result.Findings[:2])
 	}
 }

@@ -42,8 +42,6 @@ func survey(files *tree.Tree) ([]subject, []traced) {
 		switch {
 		case file.Err != nil:
 			s.findings = append(s.findings, unreadable(file.Path, file.Err))
-		case strings.HasPrefix(file.Target, policy.DepsDir+"/") && path.Clean(file.Target) == file.Target:
-			continue // A box reaches its dependencies by such links.
 		case file.Target != "":
 			s.link(file)
 		default:
@@ -62,7 +60,8 @@ func survey(files *tree.Tree) ([]subject, []traced) {
 func (s *surveyor) report(finding Finding) { s.findings = append(s.findings, traced{Finding: finding}) }
 
 func (s *surveyor) link(link tree.File) {
-	if _, inside := s.files.Resolve(link.Path); !inside {
+	// A box reaches its dependencies by links. On any other machine those lead nowhere.
+	if resolved, inside := s.files.Resolve(link.Path); !inside && !strings.HasPrefix(resolved, policy.DepsDir+"/") {
 		s.report(Finding{
 			Rule: "link-outside", Severity: Warning, Trigger: OnRead, Path: link.Path,
 			Message: "a symbolic link leaves the repository, or loops", Command: link.Target,
@@ -96,8 +95,9 @@ func (s *surveyor) alias(name string, depth int) {
 func (s *surveyor) committedModules(name string) {
 	const modules = "/node_modules/"
 	// Folding can change a name's length, so count its steps.
-	before, _, found := strings.Cut("/"+foldCase(name), modules)
-	if !found {
+	before, inside, found := strings.Cut("/"+foldCase(name), modules)
+	// A hidden file at the top is a package manager's note, and no package.
+	if !found || strings.HasPrefix(inside, ".") && !strings.Contains(inside, "/") {
 		return
 	}
 	folder := path.Join(strings.Split(name, "/")[:strings.Count(before, "/")+1]...)

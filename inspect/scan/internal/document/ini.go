@@ -8,16 +8,33 @@ import (
 
 // INI reads the dialects of npm and git: key = value, with sections, subsections, quotes and
 // continued lines. Like npm's reader it refuses nothing.
-func INI(text []byte) (*Node, error) { return keysAndValues(text, "=", false), nil }
+func INI(text []byte) (*Node, error) {
+	return dialect{separators: "=", endComments: true}.read(text), nil
+}
+
+// withoutComment leaves a value with quotes or escapes whole, since the dialects differ on those.
+func withoutComment(value string) string {
+	if end := strings.IndexAny(value, "#;"); end >= 0 && !strings.ContainsAny(value, `"'\`) {
+		return value[:end]
+	}
+	return value
+}
 
 // Properties reads files where a colon or a space may also follow the key: Java's properties,
 // Procfile and .yarnrc.
-func Properties(text []byte) (*Node, error) { return keysAndValues(text, "=: \t", false), nil }
+func Properties(text []byte) (*Node, error) { return dialect{separators: "=: \t"}.read(text), nil }
 
 // PythonINI reads configparser's dialect. Indented lines go on with a value, and become its items.
-func PythonINI(text []byte) (*Node, error) { return keysAndValues(text, "=:", true), nil }
+func PythonINI(text []byte) (*Node, error) {
+	return dialect{separators: "=:", indentContinues: true}.read(text), nil
+}
 
-func keysAndValues(text []byte, separators string, indentContinues bool) *Node {
+type dialect struct {
+	separators                   string
+	endComments, indentContinues bool
+}
+
+func (d dialect) read(text []byte) *Node {
 	root := &Node{Line: 1}
 	section := root
 	for number, raw := range LogicalLines(text) {
@@ -25,7 +42,7 @@ func keysAndValues(text []byte, separators string, indentContinues bool) *Node {
 		if line == "" || line[0] == '#' || line[0] == ';' {
 			continue
 		}
-		if last := len(section.Children) - 1; indentContinues && last >= 0 && raw[0] != line[0] {
+		if last := len(section.Children) - 1; d.indentContinues && last >= 0 && raw[0] != line[0] {
 			section.Children[last].add("", number).Text = line
 			continue
 		}
@@ -39,7 +56,10 @@ func keysAndValues(text []byte, separators string, indentContinues bool) *Node {
 				continue
 			}
 		}
-		key, value := cutKey(line, separators)
+		key, value := cutKey(line, d.separators)
+		if d.endComments {
+			value = withoutComment(value)
+		}
 		section.add(unquote(key), number).Text = unquote(value)
 	}
 	return root

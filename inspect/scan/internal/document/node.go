@@ -13,10 +13,10 @@ import (
 
 // Limits that keep a hostile file from using up the stack or the memory.
 const (
-	maxDepth  = 200
-	maxValues = 400_000
-	// maxKeyLength is how much of a key Path repeats for each value below it.
-	maxKeyLength = 100
+	maxDepth  = 100
+	maxValues = 500_000
+	// Path repeats at most this much for each value.
+	maxKeyLength, maxPathKeys = 100, 8
 )
 
 var (
@@ -29,12 +29,12 @@ type Format func(text []byte) (*Node, error)
 
 // Parse reads text, unless it is beyond the limits.
 func (format Format) Parse(text []byte) (*Node, error) {
+	// In every format, each value needs one of these.
 	values := 0
-	for _, separator := range []byte(",\n<") {
-		values += bytes.Count(text, []byte{separator})
+	for _, separator := range []string{",", "\n", "[", "{", "<", "=", "- ", "? "} {
+		values += bytes.Count(text, []byte(separator))
 	}
-	// JSON ends most lines with a comma, and so counts twice.
-	if values > 2*maxValues {
+	if values > maxValues {
 		return nil, errTooBig
 	}
 	return format(text)
@@ -114,10 +114,10 @@ func (n *Node) Scalars() []*Node {
 	return scalars
 }
 
-// Path is the keys that lead to n, joined by dots.
+// Path is the last few keys that lead to n, joined by dots.
 func (n *Node) Path() string {
 	var keys []string
-	for at := n; at != nil; at = at.Parent {
+	for at := n; at != nil && len(keys) < maxPathKeys; at = at.Parent {
 		if at.Key != "" {
 			keys = append(keys, at.Key[:min(len(at.Key), maxKeyLength)])
 		}

@@ -23,6 +23,7 @@ func TOML(text []byte) (*Node, error) {
 
 type tomlReader struct {
 	lines Lines
+	keys  int
 	err   error
 }
 
@@ -32,6 +33,10 @@ func (r *tomlReader) descend(n *Node, key unstable.Iterator) *Node {
 	for key.Next() {
 		if n.depthExceeds(maxDepth) {
 			r.err = errTooDeep
+			break
+		}
+		if r.keys++; r.keys > maxValues {
+			r.err = errTooBig
 			break
 		}
 		name := string(key.Node().Data)

@@ -65,7 +65,7 @@ func (t *Tree) Under(folder string) []File {
 const maxLinkHops = 40
 
 // Resolve follows the links in a path as the kernel would, by the listing alone. It reports false
-// if the path leaves the tree or loops.
+// if the path leaves the tree or loops, with the absolute path that it leads to, if there is one.
 func (t *Tree) Resolve(name string) (string, bool) {
 	at, steps := ".", strings.Split(name, "/")
 	for hops := 0; len(steps) > 0; {
@@ -79,7 +79,10 @@ func (t *Tree) Resolve(name string) (string, bool) {
 			at = next
 			continue
 		}
-		if hops++; hops > maxLinkHops || path.IsAbs(link.Target) {
+		if path.IsAbs(link.Target) {
+			return path.Join(link.Target, path.Join(steps...)), false
+		}
+		if hops++; hops > maxLinkHops {
 			return "", false
 		}
 		steps = append(strings.Split(link.Target, "/"), steps...)
