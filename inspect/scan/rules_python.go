@@ -69,7 +69,7 @@ func inWheel(find finder) finder {
 	return func(file source) []hit {
 		wheel, err := zip.NewReader(bytes.NewReader(file.text), int64(len(file.text)))
 		if err != nil {
-			return []hit{{key: "a .pth file in this unreadable wheel, if it has one"}}
+			return []hit{{key: "any .pth file in this unreadable wheel"}}
 		}
 		var hits []hit
 		budget := int64(MaxFileSize)

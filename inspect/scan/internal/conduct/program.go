@@ -53,7 +53,7 @@ func OfProgram(code []byte) Conduct {
 			}
 		}
 	}
-	for offset := range uses(code, []string{"'.", `".`}) {
+	for offset := range uses(code, []string{"'./", `"./`, "'../", `"../`}) {
 		line := lineAfter(code, offset, downloadReach)
 		end := offset + bytes.IndexByte(line[1:], line[0]) + 2
 		if match := relativeImport().FindSubmatch(code[max(0, offset-len("require( ")):end]); match != nil {
