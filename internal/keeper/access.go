@@ -1,8 +1,6 @@
 package keeper
 
 import (
-	"slices"
-
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/network"
 	"github.com/cordon/cordon/policy"
@@ -25,11 +23,3 @@ func RunAccess(record store.Record, state store.State) network.Access {
 // wantsProxy leaves the proxy variables out of a box that can reach nothing, where they could
 // only disturb a project's tests.
 func wantsProxy(access network.Access) bool { return access.Network == policy.Allowlist }
-
-// boxEnv is the variables of every command. The user's own have the last word.
-func boxEnv(record store.Record, state store.State) []string {
-	if record.Network != policy.Allowlist {
-		return state.Settings.Env
-	}
-	return slices.Concat(state.Network.Env, state.Settings.Env)
-}

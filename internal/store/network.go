@@ -7,8 +7,6 @@ type Network struct {
 	// Registries and Mirrors are what the rule @registries stands for.
 	Registries []network.Endpoint `json:"registries,omitempty"`
 	Mirrors    []network.Endpoint `json:"mirrors,omitempty"`
-	// Env points an allowlist box's package managers at those.
-	Env []string `json:"env,omitempty"`
 	// Allow and Deny are the rules that were added after the box was made.
 	Allow []network.Rule `json:"allow,omitempty"`
 	Deny  []network.Rule `json:"deny,omitempty"`
