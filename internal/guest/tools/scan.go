@@ -3,6 +3,7 @@ package tools
 import (
 	"encoding/json"
 	"os"
+	"runtime/debug"
 	"slices"
 
 	"github.com/cordon/cordon/inspect/scan"
@@ -13,6 +14,9 @@ func init() { register("scan", scanRepository) }
 
 // scanRepository prints a scan.Result. Its one option is "all-refs".
 func scanRepository(args []string) error {
+	// Parsing a lockfile makes much garbage, and create is waiting.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(int64(150 * policy.MiB))
 	read := scan.Folder
 	if slices.Contains(args, "all-refs") {
 		read = scan.AllRefs

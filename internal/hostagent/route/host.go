@@ -125,7 +125,7 @@ func (s *splitter) isHostWord(parts []syntax.WordPart, isMessage, isQuoted bool)
 		case *syntax.ParamExp:
 			return !isPlainVariable(part)
 		case *syntax.CmdSubst:
-			return part.TempFile || part.ReplyVar || !(isMessage && isQuoted) && !s.isOneHostCall(part.Stmts)
+			return part.TempFile || part.ReplyVar || (!isMessage || !isQuoted) && !s.isOneHostCall(part.Stmts)
 		}
 		return true
 	})

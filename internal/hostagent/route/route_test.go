@@ -101,10 +101,11 @@ count() { [ "$SIDE" = box ] || echo "count ran on the host"; n=0; while read -r 
 	operator := rapid.SampledFrom([]string{" && ", " || ", "; ", "\n", " &&\n"})
 	router, root := newRouter(t)
 	rapid.Check(t, func(t *rapid.T) {
-		command := simple.Draw(t, "command")
+		parts := []string{simple.Draw(t, "command")}
 		for range rapid.IntRange(0, 4).Draw(t, "length") {
-			command += operator.Draw(t, "operator") + simple.Draw(t, "command")
+			parts = append(parts, operator.Draw(t, "operator"), simple.Draw(t, "command"))
 		}
+		command := strings.Join(parts, "")
 		routed := router.Route(command, root).Command
 		if got, want := run(t, "host", routed), run(t, "box", command); got != want {
 			t.Fatalf("%s\nbecame\n%s\nand printed\n%swant\n%s", command, routed, got, want)

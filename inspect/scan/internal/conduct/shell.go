@@ -174,7 +174,7 @@ func (s *shellReader) interpret(program string, args []string, read func(code st
 			value = args[i+1]
 		}
 		switch {
-		case powerShell && len(flag) > 1 && (flag == "-ec" || strings.HasPrefix("-encodedcommand", flag)):
+		case powerShell && isEncodedCommand(flag):
 			s.note(RunsEncoded, 0)
 			return
 		case takesCode(program, flag):
@@ -198,6 +198,12 @@ func (s *shellReader) interpret(program string, args []string, read func(code st
 		}
 	}
 	s.evaluates = s.evaluates || !slices.ContainsFunc(args, func(arg string) bool { return !isShortFlag(arg, "eux") })
+}
+
+// isEncodedCommand knows that PowerShell accepts any start of an option's name.
+func isEncodedCommand(flag string) bool {
+	option := "-encodedcommand"
+	return flag == "-ec" || len(flag) > 1 && strings.HasPrefix(option, flag)
 }
 
 func takesCode(program, flag string) bool {
