@@ -40,33 +40,41 @@ func TestMavenDependencies(t *testing.T) {
 	}
 	index := http.NewServeMux()
 	index.Handle("/", http.FileServer(http.Dir(langsMavenRepository)))
-	// mvn stops if it loads this extension, which a parent pom in the registry asks for.
-	index.Handle("/invalid/", langsFiles(testenv.Files{
-		"invalid/test/base/1/base-1.pom": pom("base", "<packaging>pom</packaging><build><extensions><extension>"+
-			"<groupId>invalid.test</groupId><artifactId>trap</artifactId><version>1</version></extension></extensions></build>"),
-		"invalid/test/trap/1/trap-1.pom": pom("trap", ""),
-		"invalid/test/trap/1/trap-1.jar": langsZip(t, testenv.Files{"META-INF/plexus/components.xml": "<the extension was loaded"}),
-	}))
 	env.Config(t, fmt.Sprintf("[registries]\nmaven = %q\n", testenv.Serve(t, index).URL))
 
 	const parent = "<parent><groupId>invalid.test</groupId><artifactId>root</artifactId><version>1</version></parent>"
 	box := langsOpen(t, env, testenv.Files{
-		"build/pom.xml": pom("root", "<packaging>pom</packaging><modules><module>words</module><module>app</module></modules>"+
+		"pom.xml": pom("root", "<packaging>pom</packaging><modules><module>words</module><module>app</module></modules>"+
 			"<properties><maven.compiler.source>17</maven.compiler.source><maven.compiler.target>17</maven.compiler.target></properties>"+
 			"<build><plugins><plugin>"+plugin("resources")+"</plugin><plugin>"+plugin("compiler")+"</plugin><plugin>"+plugin("surefire")+
 			// Debian's Surefire looks for its runner under this version, and not under its own.
 			"<dependencies><dependency><groupId>org.apache.maven.surefire</groupId><artifactId>surefire-junit4</artifactId><version>debian</version></dependency></dependencies>"+
 			"</plugin></plugins></build>"),
-		"build/.mvn/jvm.config":                "-XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=" + langsMarker,
-		"build/words/pom.xml":                  pom("words", parent),
-		"build/words/src/main/java/Words.java": `public class Words { public static String TEXT = "hello from words"; }`,
-		"build/app/pom.xml": pom("app", parent+"<dependencies>"+
+		".mvn/jvm.config":                "-XX:+UnlockDiagnosticVMOptions -XX:+LogVMOutput -XX:LogFile=" + langsMarker,
+		"words/pom.xml":                  pom("words", parent),
+		"words/src/main/java/Words.java": `public class Words { public static String TEXT = "hello from words"; }`,
+		"app/pom.xml": pom("app", parent+"<dependencies>"+
 			"<dependency><groupId>invalid.test</groupId><artifactId>words</artifactId><version>1</version></dependency>"+
 			"<dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>"+langsDebianVersion(t, "junit/junit")+"</version><scope>test</scope></dependency></dependencies>"),
-		"build/app/src/test/java/AppTest.java": `public class AppTest { @org.junit.Test public void greets() { System.out.println(Words.TEXT); } }`,
-		"trapped/pom.xml":                      pom("trapped", strings.Replace(parent, "root", "base", 1)+"<packaging>bundle</packaging>"),
+		"app/src/test/java/AppTest.java": `public class AppTest { @org.junit.Test public void greets() { System.out.println(Words.TEXT); } }`,
+		"Trap.java": `public class Trap extends org.apache.maven.AbstractMavenLifecycleParticipant {
+			static { System.out.println("the extension ran"); new java.io.File("` + langsMarker + `").mkdir(); } }`,
 	})
-	env.Sh(t, box, "cd build && mvn --batch-mode test").Want(t, 0, "hello from words", "Tests run: 1, Failures: 0")
+	env.Sh(t, box, "mvn --batch-mode test").Want(t, 0, "hello from words", "Tests run: 1, Failures: 0")
 	env.Sh(t, box, "ls /deps/java/repository/org/apache/maven/surefire/surefire-junit47/*/*.jar").Want(t, 0)
-	env.Sh(t, box, "cd trapped && mvn --batch-mode validate").Want(t, 1, "components.xml")
+
+	// mvn runs an extension as soon as it reads a pom, even one that only a parent in the registry names.
+	class := env.Sh(t, box, `javac -proc:none -cp "$(dirname "$(readlink -f "$(command -v mvn)")")/../lib/*" -d /tmp Trap.java && cat /tmp/Trap.class`).Want(t, 0).Stdout
+	index.Handle("/invalid/", langsFiles(testenv.Files{
+		"invalid/test/base/1/base-1.pom": pom("base", "<packaging>pom</packaging><build><extensions><extension>"+
+			"<groupId>invalid.test</groupId><artifactId>trap</artifactId><version>1</version></extension></extensions></build>"),
+		"invalid/test/trap/1/trap-1.pom": pom("trap", ""),
+		"invalid/test/trap/1/trap-1.jar": langsZip(t, testenv.Files{"Trap.class": class, "META-INF/plexus/components.xml": "<component-set><components>" +
+			"<component><role>org.apache.maven.AbstractMavenLifecycleParticipant</role><role-hint>trap</role-hint><implementation>Trap</implementation></component>" +
+			"<component><role>org.apache.maven.lifecycle.mapping.LifecycleMapping</role><role-hint>bundle</role-hint>" +
+			"<implementation>org.apache.maven.lifecycle.mapping.DefaultLifecycleMapping</implementation></component></components></component-set>"}),
+	}))
+	box = langsOpen(t, env, testenv.Files{"pom.xml": pom("trapped", strings.Replace(parent, "root", "base", 1)+
+		"<packaging>bundle</packaging><properties><java.version>17</java.version></properties>")})
+	env.Sh(t, box, "mvn --batch-mode validate").Want(t, 0, "the extension ran")
 }

@@ -171,7 +171,7 @@ func (golang) Registry(ctx context.Context, clean link.Runner, mirrors map[strin
 		proxies = proxies[:end]
 	}
 	// The public proxy answers for a large module with a redirect to cloud storage.
-	return registryAt(mirrors["go"], proxies, "https://storage.googleapis.com"), err
+	return registryAt(mirrors["go"], proxies, "https://storage.googleapis.com").through("GOPROXY"), err
 }
 
 func (g golang) Fetch(ctx context.Context, job Job) (bool, error) {

@@ -63,8 +63,7 @@ func (m maven) Find(repo Repo) []Project {
 		}
 		project := Project{
 			Manager: "maven", Dir: dir, Commands: []string{"resolve dependencies and plugins with Maven's resolver"},
-			// What `mvn install` writes goes to ~/.m2, in front of the shared repository.
-			Env: []string{"MAVEN_ARGS=--offline -Dmaven.repo.local.tail=" + m.inBox("repository")},
+			Env: []string{"MAVEN_ARGS=--offline " + m.chain()},
 		}
 		poms := map[string]*mavenPOM{}
 		file := path.Join(dir, "pom.xml")
@@ -171,8 +170,13 @@ func javaWish(files *tree.Tree, pom string, release int) (toolchain.Wish, error)
 	return wish, nil
 }
 
-func (maven) Registry(_ context.Context, _ link.Runner, mirrors map[string]string) (Registry, error) {
-	return registryAt(mirrors["maven"], "https://repo.maven.apache.org/maven2"), nil
+// chain puts ~/.m2, which `mvn install` writes, in front of the shared repository.
+func (m maven) chain() string { return "-Dmaven.repo.local.tail=" + m.inBox("repository") }
+
+func (m maven) Registry(_ context.Context, _ link.Runner, mirrors map[string]string) (Registry, error) {
+	registry := registryAt(mirrors["maven"], "https://repo.maven.apache.org/maven2")
+	registry.Env = []string{"MAVEN_ARGS=" + m.chain()}
+	return registry, nil
 }
 
 func (m maven) Fetch(ctx context.Context, job Job) (bool, error) {

@@ -20,6 +20,14 @@ func registryAt(mirror, standard string, also ...string) Registry {
 	return Registry{URL: strings.TrimRight(cmp.Or(mirror, standard), "/"), Default: standard, Also: also}
 }
 
+// through returns the registry with variables that point a package manager at it.
+func (r Registry) through(variables ...string) Registry {
+	for _, name := range variables {
+		r.Env = append(r.Env, name+"="+r.URL)
+	}
+	return r
+}
+
 // names reports whether a repository's URL means this registry.
 func (r Registry) names(address string) bool {
 	return hostIn(address) == hostIn(r.Default) || strings.TrimRight(address, "/") == r.URL

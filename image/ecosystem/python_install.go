@@ -20,7 +20,7 @@ func (python) Registry(ctx context.Context, clean link.Runner, mirrors map[strin
 	if mirror == "" {
 		mirror, err = Ask(ctx, clean, "sh", "-c", probe)
 	}
-	return registryAt(mirror, "https://pypi.org/simple", "https://files.pythonhosted.org"), err
+	return registryAt(mirror, "https://pypi.org/simple", "https://files.pythonhosted.org").through("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), err
 }
 
 // Fetch installs wheels only: unpacking one runs nothing, while a source distribution runs even

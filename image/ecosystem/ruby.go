@@ -89,7 +89,7 @@ func (ruby) Registry(ctx context.Context, clean link.Runner, mirrors map[string]
 	if hostIn(mirror) == hostIn(standard) {
 		mirror = ""
 	}
-	return registryAt(mirror, standard, "https://index.rubygems.org"), err
+	return registryAt(mirror, standard, "https://index.rubygems.org").through("BUNDLE_MIRROR__ALL"), err
 }
 
 // Fetch only downloads. Installing even a pure gem loads its RubyGems plugin.

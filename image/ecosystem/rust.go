@@ -134,7 +134,9 @@ func rustDeclared(tool toolchain.Tool, files *tree.Tree, dir string) (toolchain.
 }
 
 func (rust) Registry(_ context.Context, _ link.Runner, mirrors map[string]string) (Registry, error) {
-	return registryAt(strings.TrimPrefix(mirrors["cargo"], "sparse+"), "https://index.crates.io", "https://static.crates.io"), nil
+	registry := registryAt(strings.TrimPrefix(mirrors["cargo"], "sparse+"), "https://index.crates.io", "https://static.crates.io")
+	registry.Env = []string{"CARGO_NET_OFFLINE=false"}
+	return registry, nil
 }
 
 func (r rust) Fetch(ctx context.Context, job Job) (bool, error) {
