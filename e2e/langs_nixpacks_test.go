@@ -22,7 +22,7 @@ const langsNixpkgs = `{ overlays }: rec {
   lib.makeLibraryPath = libraries: builtins.unsafeDiscardStringContext (builtins.concatStringsSep ":" (map (one: "${one}/lib") libraries));
   program = name: runCommand name { } "mkdir -p $out/bin; printf '#!/bin/sh\\necho ${name} from nix\\n' >$out/bin/${name}";
   elixir = program "elixir";
-  gcc = program "gcc-of-nix";
+  gcc = program "gcc-OWNER";
   cowsay = program "cowsay";
   stdenv.cc.cc.lib = gcc;
 }`
@@ -61,7 +61,8 @@ func TestNixpacksBuilder(t *testing.T) {
 	}
 	env = env.With("PATH=" + filepath.Dir(installed) + ":" + os.Getenv("PATH"))
 
-	archive := langsGzip(t, langsTar(t, testenv.Files{"nixpkgs/default.nix": langsNixpkgs}))
+	archive := langsGzip(t, langsTar(t, testenv.Files{"nixpkgs/default.nix": strings.Replace(langsNixpkgs, "OWNER", env.Owner(), 1)}))
+	t.Cleanup(func() { langsRemoveToolchain(t, env) })
 	mirror := http.NewServeMux()
 	mirror.HandleFunc("/NixOS/nixpkgs/archive/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive) })
 	mirror.Handle("/cache/", langsFiles(testenv.Files{"cache/nix-cache-info": "StoreDir: /nix/store\n"}))
@@ -73,15 +74,24 @@ func TestNixpacksBuilder(t *testing.T) {
 		t.Errorf("the repository's config reached the plan: %s", planned)
 	}
 
-	created := env.Cordon(t, "create", "--json", "--package", "cowsay", url).Want(t, 0, "mix.exs were not installed")
-	box := testenv.JSON[struct{ Box struct{ Name, Image string } }](t, created.Stdout).Box
-	// Toolchains are shared and outlive their user, but nobody else has this mirror.
-	t.Cleanup(func() {
-		env.Must(t, "destroy", "--force", box.Name)
-		testenv.Docker(t, "rmi", "--force", box.Image)
-	})
-	env.Sh(t, box.Name, "test ! -e "+langsMarker+" && elixir && cowsay").Want(t, 0, "elixir from nix", "cowsay from nix")
-	if libraries := env.Sh(t, box.Name, "echo $LD_LIBRARY_PATH").Stdout; !strings.HasPrefix(libraries, "/nix/store/") || strings.Contains(libraries, ":") {
+	env.Cordon(t, "create", "--name", "nix", "--package", "cowsay", url).Want(t, 0, "mix.exs were not installed")
+	env.Sh(t, "nix", "test ! -e "+langsMarker+" && elixir && cowsay").Want(t, 0, "elixir from nix", "cowsay from nix")
+	if libraries := env.Sh(t, "nix", "echo $LD_LIBRARY_PATH").Stdout; !strings.HasPrefix(libraries, "/nix/store/") || strings.Contains(libraries, ":") {
 		t.Errorf("LD_LIBRARY_PATH is %q", libraries)
+	}
+}
+
+// langsRemoveToolchain removes the toolchain that names this user. It would outlive the test, as
+// toolchains are shared.
+func langsRemoveToolchain(t *testing.T, env *testenv.Env) {
+	t.Helper()
+	env.Must(t, "destroy", "--all", "--force")
+	for tag := range strings.FieldsSeq(testenv.Docker(t, "images", "cordon-toolchain", "--format", "{{.Repository}}:{{.Tag}}")) {
+		if strings.Contains(env.Run(t, "docker", "image", "inspect", "--format", "{{.Config.Env}}", tag).Stdout, env.Owner()) {
+			for _, image := range testenv.Owned(t, env.Owner()).Images {
+				testenv.Docker(t, "rmi", "--force", image)
+			}
+			testenv.Docker(t, "rmi", tag)
+		}
 	}
 }
