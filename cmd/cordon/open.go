@@ -32,6 +32,9 @@ func (c *openCmd) Run(ctx context.Context, a *app) (err error) {
 	if c.DryRun {
 		return c.showIntent(a)
 	}
+	if err := c.checkClaude(ctx, a, c.args); err != nil {
+		return err
+	}
 	b, err := c.findOrCreate(ctx, a)
 	if b != nil && c.Rm {
 		defer func() {
@@ -45,6 +48,9 @@ func (c *openCmd) Run(ctx context.Context, a *app) (err error) {
 		a.printError(fault.From(err))
 	} else if err != nil {
 		return err
+	}
+	if c.WithClaude {
+		return a.runClaude(ctx, b, c.args)
 	}
 	cmd := box.Command{Args: c.args}
 	if len(c.args) == 0 {
