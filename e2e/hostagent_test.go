@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,10 +65,15 @@ func TestHostAgents(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			env.Must(t, "install", name)
+			shell := mockapi.Shell
+			if name == "claude" {
+				// Left to choose, the mock would take the MCP server's exec.
+				shell = func(command string) mockapi.Step { return mockapi.Call("Bash", fmt.Sprintf(`{"command":%q}`, command)) }
+			}
 			api := mockapi.Start(hostAgentKey,
-				mockapi.Shell("npm test"),
-				mockapi.Shell("git status"),
-				mockapi.Shell(`git rev-parse --show-toplevel | sed "s|^|top=|; s|\$| seen from $PWD|" && cd sub && printf '%s=%s.' "it's" '$x  y' "$PWD"`),
+				shell("npm test"),
+				shell("git status"),
+				shell(`git rev-parse --show-toplevel | sed "s|^|top=|; s|\$| seen from $PWD|" && cd sub && printf '%s=%s.' "it's" '$x  y' "$PWD"`),
 				mockapi.Say("finished"))
 			defer api.Close()
 			hostAgentRun(t, env, name, api, "danger-full-access")
@@ -83,12 +89,12 @@ func TestHostAgents(t *testing.T) {
 			}
 
 			if name == "codex" {
-				api.Play(mockapi.Shell("npm test"), mockapi.Say("finished"))
+				api.Play(shell("npm test"), mockapi.Say("finished"))
 				hostAgentRun(t, env, name, api, "workspace-write")
 				hostAgentSaw(t, api, "tested in /work/repo")
 			}
 
-			api.Play(mockapi.Shell("npm test"), mockapi.Say("finished"))
+			api.Play(shell("npm test"), mockapi.Say("finished"))
 			hostAgentRun(t, env.With("DOCKER_HOST=unix://"+filepath.Join(env.Home, "no-engine")), name, api, "workspace-write")
 			hostAgentSaw(t, api, "cordon did not run this command")
 			if api.Saw("tested in") {

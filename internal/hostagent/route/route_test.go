@@ -1,13 +1,12 @@
 package route
 
 import (
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func newRouter(t *testing.T) (router Router, root string) {
@@ -84,31 +83,33 @@ git() { echo "git $*"; [ "$1" != diff ]; }
 tool() { [ "$SIDE" = box ] || echo "tool ran on the host"; echo "tool $*"; [ "$1" != fail ]; }
 count() { [ "$SIDE" = box ] || echo "count ran on the host"; n=0; while read -r _; do n=$((n+1)); done; echo $n; }
 `
-	run := func(t *rapid.T, side, command string) string {
+	run := func(side, command string) string {
 		cmd := exec.Command("bash", "-c", programs+command+"\necho status $?")
 		cmd.Env = []string{"SIDE=" + side}
 		output, err := cmd.CombinedOutput()
-		if _, exited := err.(*exec.ExitError); err != nil && !exited { //nolint:errorlint // CombinedOutput does not wrap.
+		if err != nil {
 			t.Fatal(err)
 		}
 		return string(output)
 	}
-	simple := rapid.SampledFrom([]string{
+	simple := []string{
 		"git status", "git diff", "! git diff", `git commit -m "a $(tool 'b c')"`, "git log | count", "tool a | count | count", "echo $?",
 		"git commit -m \"$(count <<'EOF'\nit's\n)\nEOF\n)\"", "tool fail", `tool "it's" '$x' \; "a  b"`, "! tool", "tool $V", "V=1", "true",
 		"(tool a; git diff)", "{ git status || tool b; }", "if git diff; then tool c; fi", "tool $(git status)",
-	})
-	operator := rapid.SampledFrom([]string{" && ", " || ", "; ", "\n", " &&\n"})
+	}
+	operators := []string{" && ", " || ", "; ", "\n", " &&\n"}
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(from []string) string { return from[random.IntN(len(from))] }
 	router, root := newRouter(t)
-	rapid.Check(t, func(t *rapid.T) {
-		parts := []string{simple.Draw(t, "command")}
-		for range rapid.IntRange(0, 4).Draw(t, "length") {
-			parts = append(parts, operator.Draw(t, "operator"), simple.Draw(t, "command"))
+	for range 150 {
+		parts := []string{pick(simple)}
+		for range random.IntN(5) {
+			parts = append(parts, pick(operators), pick(simple))
 		}
 		command := strings.Join(parts, "")
 		routed := router.Route(command, root).Command
-		if got, want := run(t, "host", routed), run(t, "box", command); got != want {
+		if got, want := run("host", routed), run("box", command); got != want {
 			t.Fatalf("%s\nbecame\n%s\nand printed\n%swant\n%s", command, routed, got, want)
 		}
-	})
+	}
 }
