@@ -94,6 +94,10 @@ const Text = greet.Text
 		box := langsOpen(t, env, workspace, "--writable-deps")
 		env.Sh(t, box, `cd "$(go env GOMODCACHE)" && touch new greet.invalid/greet@v1.0.0/new && test ! -e /deps/go/mod/new`).Want(t, 0)
 	})
+	t.Run("a module that the registry lacks names its host", func(t *testing.T) {
+		langsRefused(t, env, "elsewhere", testenv.Files{"go.mod": "module app\n\ngo 1.22\n\nrequire private.invalid/secret v1.0.0\n"},
+			"private.invalid/secret", "--allow private.invalid", "--network clone-then-cut")
+	})
 	t.Run("a module that differs from go.sum is refused", func(t *testing.T) {
 		forged := strings.Replace(workspace["words/go.sum"], langsGoSum(t, greet), langsGoSum(t, testenv.Files{}), 1)
 		langsRefused(t, env, "forged", langsJoin(workspace, testenv.Files{"words/go.sum": forged}), "greet.invalid/greet", "checksum mismatch")

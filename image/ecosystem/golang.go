@@ -180,10 +180,8 @@ func (g golang) Fetch(ctx context.Context, job Job) (bool, error) {
 		workspace = job.Stage(work)
 	}
 	// An earlier fetch's downloads have the layout of a proxy, and go.sum checks them all the same.
-	proxies := "file://" + job.Cache() + "," + job.Registry.URL
-	if job.Network == policy.CloneThenCut {
-		proxies += ",direct"
-	}
+	// A module that the registry lacks is cloned from its own host, if the gateway allows that.
+	proxies := "file://" + job.Cache() + "," + job.Registry.URL + ",direct"
 	job = job.With("GOMODCACHE="+g.inImage("mod"), "GOPROXY="+proxies, "GOWORK="+workspace, "GOSUMDB=off",
 		"GOTOOLCHAIN=local", "GOFLAGS=-modcacherw", "GOVCS=*:git", "GOCACHE="+path.Join(policy.TempDir, "go-build"))
 	if err := job.Run(ctx, "go", "mod", "download"); err != nil {

@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
 )
 
 func textsOf(archive string) map[string]string {
@@ -108,5 +110,21 @@ func TestCargoConfigKeepsOnlyAddresses(t *testing.T) {
 	})})
 	if config := string(projects[0].Generated[".cargo/config.toml"]); !strings.Contains(config, "own.invalid") || strings.Contains(config, "program") {
 		t.Errorf("the fetch gets\n%s", config)
+	}
+}
+
+func TestEndlessManifestsAreRefused(t *testing.T) {
+	for manifest, link := range map[string]string{
+		"requirements.txt": "-r %s/requirements.txt",
+		"Cargo.toml":       "[dependencies]\nnext = { path = '%s' }",
+		"pom.xml":          "<project><modules><module>%s</module></modules></project>",
+	} {
+		texts := map[string]string{manifest: fmt.Sprintf(link, "vendor/0")}
+		for i := range maxManifests + 1 {
+			texts[fmt.Sprintf("vendor/%d/%s", i, manifest)] = fmt.Sprintf(link, fmt.Sprintf("../%d", i+1))
+		}
+		if projects := Find(Repo{Tree: tree.OfText(texts)}); len(projects) != 1 || !fault.Is(projects[0].Err, fault.Limit) {
+			t.Errorf("%s: the first of %d projects has the error %v", manifest, len(projects), projects[0].Err)
+		}
 	}
 }

@@ -58,7 +58,7 @@ func (m maven) Find(repo Repo) []Project {
 	claimed := map[string]bool{}
 	for _, dir := range repo.ProjectDirs("pom.xml") {
 		// The poms under src/ are those of integration tests and archetypes.
-		if claimed[dir] || dir != repo.focus() && slices.Contains(strings.Split(dir, "/"), "src") && len(projects) > 0 {
+		if claimed[dir] || len(projects) == maxFound || dir != repo.focus() && slices.Contains(strings.Split(dir, "/"), "src") && len(projects) > 0 {
 			continue
 		}
 		project := Project{
@@ -89,6 +89,9 @@ func (m maven) Find(repo Repo) []Project {
 func mavenRead(files *tree.Tree, file string, poms map[string]*mavenPOM) error {
 	if poms[file] != nil {
 		return nil
+	}
+	if len(poms) == maxManifests {
+		return tooManyManifests(file)
 	}
 	pom := &mavenPOM{}
 	poms[file] = pom

@@ -31,7 +31,7 @@ func (p python) Find(repo Repo) []Project {
 	var projects []Project
 	claimed := map[string]bool{}
 	for _, dir := range slices.Compact(dirs) {
-		if claimed[dir] {
+		if claimed[dir] || len(projects) == maxFound {
 			continue
 		}
 		needs, err := pythonRead(repo.Tree, dir)

@@ -1,12 +1,14 @@
 package ecosystem
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
 	"strings"
 
 	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
 )
 
 // pythonListOwner returns the folder of the project that a file is a requirements list for.
@@ -41,6 +43,9 @@ func (n *pythonNeeds) readList(file string, constraints bool) error {
 	if !n.first(fmt.Sprint("list ", constraints, file)) {
 		return nil
 	}
+	if len(n.inputs) >= maxManifests {
+		return tooManyManifests(file)
+	}
 	content, err := n.files.Text(file)
 	if err != nil {
 		return err
@@ -49,10 +54,18 @@ func (n *pythonNeeds) readList(file string, constraints bool) error {
 	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(string(content))) {
 		line, _, _ = strings.Cut(" "+strings.Join(strings.Fields(line), " "), " #")
 		if err := n.readLine(strings.TrimSpace(line), path.Dir(file), constraints); err != nil {
-			return fmt.Errorf("%s: %w", file, err)
+			return pythonBlame(file, err)
 		}
 	}
 	return nil
+}
+
+// pythonBlame names the file that an error is in, unless a file that it includes was named already.
+func pythonBlame(file string, err error) error {
+	if _, named := errors.AsType[*fault.Error](err); named || err == nil {
+		return err
+	}
+	return fault.New(fault.DepsFailed, "%s: %w", file, err).WithHint("fix the file, or pass --no-deps to open the repository without its dependencies")
 }
 
 func (n *pythonNeeds) readLine(line, dir string, constraints bool) error {

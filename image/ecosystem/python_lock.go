@@ -58,7 +58,7 @@ func (n *pythonNeeds) applyLock() error {
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		constraints, err := pythonConstraints(versions[name])
 		if err != nil {
-			return fmt.Errorf("%s: %w", n.lock, err)
+			return pythonBlame(n.lock, err)
 		}
 		n.constrain(constraints...)
 	}

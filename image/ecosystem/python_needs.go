@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/cordon/cordon/image/tree"
-	"github.com/cordon/cordon/internal/fault"
 )
 
 // pythonNeeds is all that one project's environment must hold, whichever files said so.
@@ -37,11 +36,7 @@ type pythonNeeds struct {
 
 func pythonRead(files *tree.Tree, dir string) (*pythonNeeds, error) {
 	needs := &pythonNeeds{files: files, dir: dir, manager: "pip", byName: map[string]*pythonPackage{}, seen: map[string]bool{}}
-	err := needs.read()
-	if err != nil && !fault.Is(err, fault.DepsFailed) {
-		err = fault.New(fault.DepsFailed, "%w", err).WithHint("fix the file, or pass --no-deps to open the repository without its dependencies")
-	}
-	return needs, err
+	return needs, pythonBlame(path.Join(dir, "pyproject.toml"), needs.read())
 }
 
 // empty reports whether the folder's files only configure tools.
@@ -115,6 +110,9 @@ func (n *pythonNeeds) readWorkspace(root *pythonPackage) error {
 func (n *pythonNeeds) local(dir string) (*pythonPackage, error) {
 	if known := n.byName["/"+dir]; known != nil {
 		return known, nil
+	}
+	if len(n.inputs) >= maxManifests {
+		return nil, tooManyManifests(dir)
 	}
 	local, err := pythonReadPackage(n.files, dir)
 	n.inputs = append(n.inputs, n.files.Existing(dir, "pyproject.toml", "setup.cfg", "setup.py")...)

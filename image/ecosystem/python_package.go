@@ -3,7 +3,6 @@ package ecosystem
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -79,7 +78,7 @@ func pythonReadPackage(files *tree.Tree, dir string) (*pythonPackage, error) {
 			return local, err
 		}
 		if err := local.readPyproject(manifest, file); err != nil {
-			return local, fmt.Errorf("%s: %w", file, err)
+			return local, pythonBlame(file, err)
 		}
 	}
 	if manifest.Tool.Poetry == nil && (manifest.Project == nil || local.computed != "") {

@@ -3,7 +3,6 @@ package ecosystem
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -26,7 +25,7 @@ func (p *pythonPackage) readSetuptools(files *tree.Tree) error {
 			err = p.readSetupScript(string(content), file)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", file, err)
+			return pythonBlame(file, err)
 		}
 	}
 	return nil

@@ -27,7 +27,7 @@ type rust struct {
 func (r rust) Find(repo Repo) []Project {
 	var projects []Project
 	for _, dir := range repo.ProjectDirs("Cargo.toml") {
-		if !slices.ContainsFunc(projects, func(p Project) bool { return slices.Contains(p.Members, dir) }) {
+		if len(projects) < maxFound && !slices.ContainsFunc(projects, func(p Project) bool { return slices.Contains(p.Members, dir) }) {
 			projects = append(projects, r.project(repo.Tree, dir))
 		}
 	}

@@ -1,7 +1,6 @@
 package ecosystem
 
 import (
-	"errors"
 	"iter"
 	"maps"
 	"path"
@@ -60,6 +59,9 @@ func cargoRead(files *tree.Tree, dir string, crates map[string]*cargoManifest) e
 	if crates[dir] != nil || !files.Has(file) {
 		return nil
 	}
+	if len(crates) == maxManifests {
+		return tooManyManifests(file)
+	}
 	crate := &cargoManifest{}
 	crates[dir] = crate
 	if err := files.Parse(file, unmarshalTOMLAsJSON, crate); err != nil {
@@ -76,11 +78,13 @@ func cargoRead(files *tree.Tree, dir string, crates map[string]*cargoManifest) e
 			linked = append(linked, local)
 		}
 	}
-	var errs []error
+	slices.Sort(linked)
 	for _, other := range linked {
-		errs = append(errs, cargoRead(files, other, crates))
+		if err := cargoRead(files, other, crates); err != nil {
+			return err
+		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func (m *cargoManifest) dependencies() iter.Seq2[string, cargoValue] {

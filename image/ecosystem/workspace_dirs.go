@@ -5,7 +5,21 @@ import (
 	"slices"
 
 	"github.com/cordon/cordon/image/tree"
+	"github.com/cordon/cordon/internal/fault"
 )
+
+// Manifests can name each other without end, so reading them is bounded.
+const (
+	// maxManifests is the most that one project may link together.
+	maxManifests = 10_000
+	// maxFound is where a search for projects stops. An image holds far fewer, and says so.
+	maxFound = 100
+)
+
+func tooManyManifests(last string) error {
+	return fault.New(fault.Limit, "a project may have %d manifests, and %s is one more", maxManifests, last).
+		WithHint("pass --no-deps to open the repository without its dependencies")
+}
 
 // workspaceDirs returns the other folders that hold manifest and that a workspace in root lists.
 func workspaceDirs(files *tree.Tree, manifest, root string, members, excluded []string) []string {

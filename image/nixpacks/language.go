@@ -53,7 +53,7 @@ func languages() []language {
 			tool: "java", provider: "java", manifests: []string{"pom.xml"}, packages: `jdk([0-9]+)?`,
 			variable: "JDK", offers: []string{"21", "17", "11", "8"}, unnumbered: "19", manager: "maven",
 		},
-		{tool: "ruby", packages: `ruby(?:_([0-9])_([0-9]+))?`, report: []string{"ruby", "--version"}},
+		{tool: "ruby", packages: `ruby(?:_([0-9])_([0-9]+))?`, offers: []string{"3.3", "3.2", "3.1"}, report: []string{"ruby", "--version"}},
 		{tool: "php", provider: "php", packages: `\(?php(?:([0-9])([0-9]))?(?:\.withExtensions .*)?`},
 		{tool: "gradle", provider: "java", packages: `gradle(?:_[0-9]+)?`},
 		{tool: "elixir", provider: "elixir", packages: `elixir(?:_[0-9_]+)?`},
@@ -97,7 +97,7 @@ func (l language) dirIn(request toolchain.Request, wish toolchain.Wish) string {
 func (l language) steer(version toolchain.Version) []string {
 	numbers := strings.Split(version.Pin, ".")
 	set := func(value string) []string { return []string{"--env", "NIXPACKS_" + l.variable + "_VERSION=" + value} }
-	switch offer := slices.IndexFunc(l.offers, func(series string) bool { return mayHonour(version, series) }); {
+	switch offer := l.offerFor(version); {
 	case l.tool == "rust" && len(numbers) > 1:
 		return append(set(strings.Join(append(numbers, "0")[:3], ".")), "--env", "NIXPACKS_NO_MUSL=1")
 	case l.tool == "rust":
@@ -108,6 +108,21 @@ func (l language) steer(version toolchain.Version) []string {
 		return set(version.Pin)
 	}
 	return nil
+}
+
+// offerFor returns the index of the best offer for a version, or -1.
+func (l language) offerFor(version toolchain.Version) int {
+	return slices.IndexFunc(l.offers, func(series string) bool { return mayHonour(version, series) })
+}
+
+// rubyPhase takes Ruby from the revision of nixpkgs that nixpacks takes Python from. Its own plan
+// has no Ruby package, only a command that runs an installer from the web.
+func rubyPhase(ruby language, version toolchain.Version) toolchain.Phase {
+	series := ruby.offers[max(0, ruby.offerFor(version))]
+	return toolchain.Phase{
+		NixPkgs:        []string{"gcc", "ruby_" + strings.ReplaceAll(series, ".", "_")},
+		NixpkgsArchive: "bc8f8d1be58e8c8383e683a06e1e1e57893fff87",
+	}
 }
 
 func (l language) provides(entry string) bool {

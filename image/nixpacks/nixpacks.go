@@ -92,8 +92,9 @@ func phaseName(plan toolchain.Plan, language language) string {
 }
 
 func planLanguage(ctx context.Context, program string, request toolchain.Request, language language, wish toolchain.Wish) (toolchain.Phase, error) {
-	if language.provider == "" {
-		return toolchain.Phase{}, useBuiltin("%s needs %s, which nixpacks installs only by running a script from the web", wish.File, language.tool)
+	if language.tool == "ruby" {
+		phase := rubyPhase(language, wish.Version)
+		return phase, language.honours(phase, wish)
 	}
 	dir := language.dirIn(request, wish)
 	ctx, cancel := context.WithTimeoutCause(ctx, planPatience, fmt.Errorf("it took more than %s", planPatience))

@@ -125,7 +125,7 @@ func TestRecordedPlans(t *testing.T) {
 		"rust":       `(rust-bin.stable.latest.default.override { targets = ["x86_64-unknown-linux-musl"]; }) binutils gcc musl musl.dev`,
 		"php":        "(php83.withExtensions (pe: pe.enabled ++ [pe.all.mbstring])) libmysqlclient nginx nodejs_18 php83Extensions.mbstring php83Packages.composer",
 		"java-maven": "pom.xml asks for java >=21, <=21, and nixpacks would give 17" + stop,
-		"ruby":       ".ruby-version needs ruby, which nixpacks installs only by running a script from the web" + stop,
+		"ruby":       "gcc ruby_3_3",
 	} {
 		t.Run(name, func(t *testing.T) {
 			container, builder := install(t, working)
@@ -156,6 +156,7 @@ func TestAnotherVersionStops(t *testing.T) {
 		{"-- package.json --\n{}\n-- .nvmrc --\nv20.11.1\n", "nodejs_20", "", "nodejs_20"},
 		{"-- requirements.txt --\n-- .python-version --\n3.1\n", "python312", "", ".python-version asks for python 3.1, and nixpacks would give 3.12"},
 		{"-- requirements.txt --\n-- .python-version --\n3.14\n", "python3", "", ".python-version asks for python 3.14, and nixpacks would give 3.12"},
+		{"-- Gemfile --\nruby '2.7.8'\n", "rustc", "", "Gemfile asks for ruby 2.7.8, and nixpacks would give 3.3"},
 		{"-- build.zig --\n", "nginx", "", "build.zig needs zig, and nixpacks' plan has none"},
 	} {
 		container, builder := install(t, working)
