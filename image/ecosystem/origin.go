@@ -14,7 +14,7 @@ import (
 // registryAt returns the user's mirror if there is one, and else the standard registry with the
 // hosts that it sends downloads to.
 func registryAt(mirror, standard string, also ...string) Registry {
-	if mirror != "" {
+	if mirror != "" && hostIn(mirror) != hostIn(standard) {
 		also = nil
 	}
 	return Registry{URL: strings.TrimRight(cmp.Or(mirror, standard), "/"), Default: standard, Also: also}

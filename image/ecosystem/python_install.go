@@ -187,7 +187,7 @@ func (n *pythonNeeds) writeLists(ctx context.Context, job Job, dir string) ([]st
 func (p python) Wire(ctx context.Context, box link.Runner, project Project, root string, writable bool) error {
 	const script = `venv=$1
 cd "$2" 2>/dev/null || exit 0
-[ -e .venv ] || ln -sfn "$venv" .venv
+[ -e .venv ] || [ -L .venv ] || ln -s "$venv" .venv
 exclude=$(git rev-parse --git-path info/exclude 2>/dev/null) || exit 0
 mkdir -p "${exclude%/*}"
 grep -qsxF .venv "$exclude" || printf '\n.venv\n' >>"$exclude"`

@@ -81,15 +81,11 @@ func rubyWish(files *tree.Tree, dir string) (toolchain.Wish, error) {
 }
 
 func (ruby) Registry(ctx context.Context, clean link.Runner, mirrors map[string]string) (Registry, error) {
-	const standard = "https://rubygems.org"
 	mirror, err := mirrors["gems"], error(nil)
 	if mirror == "" {
 		mirror, err = Ask(ctx, clean, "ruby", "-e", "puts Gem.configuration.sources&.first")
 	}
-	if hostIn(mirror) == hostIn(standard) {
-		mirror = ""
-	}
-	return registryAt(mirror, standard, "https://index.rubygems.org").through("BUNDLE_MIRROR__ALL"), err
+	return registryAt(mirror, "https://rubygems.org", "https://index.rubygems.org").through("BUNDLE_MIRROR__ALL"), err
 }
 
 // Fetch only downloads. Installing even a pure gem loads its RubyGems plugin.
