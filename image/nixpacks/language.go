@@ -24,7 +24,7 @@ type language struct {
 	// variable tells nixpacks which version to take, and offers are those it knows, the best first.
 	variable string
 	offers   []string
-	// manager is a package manager that nixpacks may leave out of the plan.
+	// manager is a tool that nixpacks may leave out of the plan.
 	manager string
 	// report is the command that prints the installed version.
 	report []string
@@ -61,7 +61,7 @@ func languages() []language {
 		{tool: "clojure", provider: "clojure", packages: `clojure|leiningen`},
 		{tool: "sbt", provider: "scala", packages: `\(?sbt(?:\.override .*)?`},
 		{tool: "stack", provider: "haskell", packages: `stack`},
-		{tool: "gleam", provider: "gleam", packages: `gleam|rebar3`},
+		{tool: "gleam", provider: "gleam", packages: `gleam`, manager: "gleam"},
 		{tool: "guile", provider: "scheme", packages: `guile`},
 		{tool: "cobol", provider: "cobol", packages: `gnu-cobol`},
 		{tool: "crystal", provider: "crystal", packages: `crystal`},
@@ -80,6 +80,13 @@ func languageOf(tool string) (language, bool) {
 		}
 	}
 	return language{}, false
+}
+
+func (l language) providerFor(wish toolchain.Wish) string {
+	if path.Ext(wish.File) == ".fsproj" {
+		return "f#"
+	}
+	return l.provider
 }
 
 func (l language) dirIn(request toolchain.Request, wish toolchain.Wish) string {

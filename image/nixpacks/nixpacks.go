@@ -102,7 +102,7 @@ func planLanguage(ctx context.Context, program string, request toolchain.Request
 	printed, err := link.Output(ctx, request.Source, link.Command{Dir: "/", Args: slices.Concat([]string{
 		program, "plan", path.Join(policy.RepoDir, dir),
 		"--config", path.Join(path.Dir(program), trustedConfig),
-		"--json-plan", fmt.Sprintf(`{"providers":[%q]}`, language.provider),
+		"--json-plan", fmt.Sprintf(`{"providers":[%q]}`, language.providerFor(wish)),
 	}, language.steer(wish.Version))}, nil)
 	if errors.Is(err, context.Canceled) {
 		return toolchain.Phase{}, err
