@@ -7,6 +7,7 @@ import (
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/work/call"
+	"github.com/cordon/cordon/internal/work/checkout"
 	"github.com/cordon/cordon/internal/work/snapshot"
 )
 
@@ -29,11 +30,24 @@ func (b *Box) Diff(ctx context.Context, options DiffOptions) (Changes, error) {
 		return Changes{}, err
 	}
 	request := snapshot.Request{Worktree: options.Worktree}
-	if options.Patch == nil {
-		return b.changes(ctx, state, request, nil)
+	var receive func(Changes, io.Reader) error
+	if options.Patch != nil {
+		request.Format = snapshot.Patch
+		receive = func(_ Changes, patch io.Reader) error { return sendFile(patch)(options.Patch) }
 	}
-	request.Format = snapshot.Patch
-	return b.changes(ctx, state, request, func(_ Changes, patch io.Reader) error { return sendFile(patch)(options.Patch) })
+	changes, err := b.changes(ctx, state, request, receive)
+	if err != nil || !checkout.IsObjectID(changes.To) {
+		return changes, err
+	}
+	return changes, b.updateWork(ctx, func(work *store.Work) { work.Shown = withEntry(work.Shown, options.Worktree, changes.To) })
+}
+
+func withEntry(ids map[string]string, name, id string) map[string]string {
+	if ids == nil {
+		ids = map[string]string{}
+	}
+	ids[name] = id
+	return ids
 }
 
 func (b *Box) changes(ctx context.Context, state store.State, request snapshot.Request, receive func(Changes, io.Reader) error) (changes Changes, err error) {

@@ -52,9 +52,10 @@ func (c *Client) boxOf(dir string) (_ *Box, folder string) {
 	}
 }
 
-// folderGone reports whether the box mirrors a folder that has since been deleted.
+// folderGone reports whether the box mirrors a git worktree that has since been deleted. The box
+// of a plain folder does not count: it may be the only copy.
 func folderGone(state store.State) bool {
-	if state.Work.Since.IsZero() {
+	if state.Work.Since.IsZero() || state.Work.ObjectsSent.IsZero() {
 		return false
 	}
 	_, err := os.Lstat(state.Work.Folder)

@@ -107,8 +107,10 @@ func (d *draft) copyFiles(ctx context.Context, folder *checkout.Checkout) error 
 			return err
 		}
 		if d.intent.options.everything {
-			if err := folder.PackSettings(w, intake.OriginalDir); err != nil {
-				return err
+			for _, c := range append(listing.Nested, folder) {
+				if err := c.PackSettings(w, intake.Aside((c.Dir + "/.git")[len(folder.Dir)+1:])); err != nil {
+					return err
+				}
 			}
 		}
 		manifest = delta.Manifest().Encode()

@@ -30,10 +30,10 @@ func (c *Client) Mirror(ctx context.Context, dir string, create CreateOptions, s
 		create.Copy, sync.Copy = slices.Concat(create.Copy, sync.Copy), nil
 		b, folder, err = c.makeMirror(ctx, dir, create)
 	}
-	if err == nil {
+	if sync.needed = strings.TrimPrefix(dir[len(folder):], "/"); err == nil {
 		err = b.Sync(ctx, sync)
 	}
-	return b, path.Join(policy.RepoDir, strings.TrimPrefix(dir, folder)), err
+	return b, path.Join(policy.RepoDir, sync.needed), err
 }
 
 // disownIfGone frees the folder of a box that was removed behind cordon's back, as by a prune.

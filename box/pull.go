@@ -69,6 +69,9 @@ func (b *Box) Pull(ctx context.Context, options PullOptions) (pulled Pulled, err
 	}
 	_, err = b.changes(ctx, state, request, func(changes Changes, stream io.Reader) error {
 		p.Changes = changes
+		if shown, ok := state.Work.Shown[options.Worktree]; ok && shown != changes.To {
+			b.client.progress.Warn("the box's files have changed since you last ran `cordon diff`")
+		}
 		if err := p.confirmRisks(); err != nil {
 			return err
 		}
@@ -187,13 +190,11 @@ func (p *pull) record(work *store.Work) {
 	}
 	work.SavedCommits, work.SavedTrees = remember(work.SavedCommits, p.Head), remember(work.SavedTrees, p.To)
 	if p.Branch != "" {
-		if work.Branches == nil {
-			work.Branches = map[string]string{}
-		}
-		work.Branches[p.Branch] = p.Commit
+		work.Branches = withEntry(work.Branches, p.Branch, p.Commit)
 	}
-	if p.Commit != "" || p.options.Apply {
-		// The box's commits may be what kept its HEAD from following the folder's.
+	delete(work.Shown, p.options.Worktree)
+	if work.Lagging {
+		// Now that its commits are saved, the next sync can move the box's HEAD.
 		work.HostHead = ""
 	}
 }

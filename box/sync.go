@@ -4,10 +4,15 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
+	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/work/call"
 	"github.com/cordon/cordon/internal/work/checkout"
@@ -21,6 +26,9 @@ type SyncOptions struct {
 	Overwrite bool
 	// Copy names ignored files to send too, as in CreateOptions.
 	Copy []string
+
+	// needed is a folder that must exist in the box, even if it has no files to send.
+	needed string
 }
 
 // Sync sends what has changed in the folder that the box was made from, deletions and new commits
@@ -39,7 +47,7 @@ func (b *Box) Sync(ctx context.Context, options SyncOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := b.syncFiles(ctx, folder, &state, options.Overwrite); err != nil {
+	if err := b.syncFiles(ctx, folder, &state, options); err != nil {
 		return err
 	}
 	if err := b.client.copyNamed(ctx, b, folder.Dir, options.Copy); err != nil {
@@ -62,25 +70,37 @@ func (b *Box) manifest(state store.State) (mirror.Manifest, error) {
 	return mirror.Decode(base.Files)
 }
 
-func (b *Box) syncFiles(ctx context.Context, folder *checkout.Checkout, state *store.State, overwrite bool) error {
+func (b *Box) syncFiles(ctx context.Context, folder *checkout.Checkout, state *store.State, options SyncOptions) error {
 	root, err := os.OpenRoot(folder.Dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	last, err := b.manifest(*state)
-	if err != nil {
+	var (
+		last    mirror.Manifest
+		reading errgroup.Group
+	)
+	reading.Go(func() (err error) {
+		last, err = b.manifest(*state)
 		return err
-	}
+	})
 	listed := time.Now()
 	listing, err := folder.List()
-	if err != nil {
+	if err := errors.Join(err, reading.Wait()); err != nil {
 		return err
 	}
 	delta, err := mirror.Compare(root, listing.Files, listed, last)
-	if err != nil || !delta.Stale() {
+	if err == nil && delta.Stale() {
+		err = b.deliver(ctx, delta, state, options.Overwrite)
+	}
+	if prefix := options.needed + "/"; err != nil || options.needed == "" ||
+		slices.ContainsFunc(listing.Files, func(file checkout.File) bool { return strings.HasPrefix(file.Path, prefix) }) {
 		return err
 	}
+	return link.Run(ctx, b, Command{Args: []string{"mkdir", "-p", "--", options.needed}}, nil, nil)
+}
+
+func (b *Box) deliver(ctx context.Context, delta *mirror.Delta, state *store.State, overwrite bool) error {
 	if len(delta.Old) > 0 {
 		delivery := mirror.Delivery{Old: delta.Old.Encode(), Overwrite: overwrite}
 		conflicts, err := mirror.ReceiveTool.Call(ctx, b, delivery, call.Streams[[]string]{Send: delta.Send})
@@ -134,7 +154,7 @@ func (b *Box) syncHistory(ctx context.Context, folder *checkout.Checkout, state 
 		b.client.progress.Note("the box has your files, but stays on its own commits, which have not been pulled")
 	}
 	return b.updateWork(ctx, func(work *store.Work) {
-		if work.HostHead = describeHead(head); moved {
+		if work.HostHead, work.Lagging = describeHead(head), !moved; moved {
 			work.Base, work.ObjectsSent = head.Commit, began
 		}
 	})

@@ -81,6 +81,10 @@ func (b *Box) lockWork(ctx context.Context) (state store.State, unlock func(), e
 }
 
 func (b *Box) updateWork(ctx context.Context, change func(*store.Work)) error {
+	if state, err := b.client.home.ReadState(b.name); err != nil || state.ID != b.id {
+		// Writing would bring back the state of a destroyed box, or overwrite that of its successor.
+		return store.NoSuchBox(b.Name())
+	}
 	_, err := b.client.home.UpdateState(context.WithoutCancel(ctx), store.Record{Name: b.name, ID: b.id}, func(state *store.State) { change(&state.Work) })
 	return err
 }

@@ -21,6 +21,8 @@ func TestRun(t *testing.T) {
 	if quiet := env.In(filepath.Join(repo.Dir, "sub")).Stdin("in\n").Cordon(t, "run", "-c", "pwd; cat; exit 3").Want(t, 3); quiet.Stdout+quiet.Stderr != "/work/repo/sub\nin\n" {
 		t.Errorf("in a subfolder: %v", quiet)
 	}
+	onHost(t, env, "mkdir sub/empty")
+	env.In(filepath.Join(repo.Dir, "sub/empty")).Cordon(t, "run", "--", "pwd").Want(t, 0, "/work/repo/sub/empty")
 	env.Cordon(t, "run", "--copy", ".env", "-e", "A=b", "-c", "cat .env; echo $A").Want(t, 0, "secret\nb\n")
 	env.Cordon(t, "run", "--copy", "../x", "--", "true").Want(t, 125, "not a path inside")
 	env.Cordon(t, "run", "--network", "allowlist", "--", "true").Want(t, 125, "offline policy")

@@ -16,9 +16,13 @@ type Work struct {
 	// HostHead is the folder's HEAD as it was last seen, and ObjectsSent when its objects last went in.
 	HostHead    string    `json:"hostHead,omitempty"`
 	ObjectsSent time.Time `json:"objectsSent,omitzero"`
+	// Lagging says that the box's own commits kept its HEAD from following HostHead.
+	Lagging bool `json:"lagging,omitempty"`
 	// Unrefreshed says that files were sent which the dependencies may not reflect yet.
 	Unrefreshed bool `json:"unrefreshed,omitempty"`
 
+	// Shown has the tree that diff last showed, by worktree.
+	Shown map[string]string `json:"shown,omitempty"`
 	// SavedCommits and SavedTrees have been pulled.
 	SavedCommits []string `json:"savedCommits,omitempty"`
 	SavedTrees   []string `json:"savedTrees,omitempty"`

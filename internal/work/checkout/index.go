@@ -70,6 +70,7 @@ func parseIndex(data []byte, hashSize int) (paths []string, link []byte, err err
 		return nil, nil, errIndexFormat
 	}
 	rest, path, total := data[12:len(data)-hashSize], "", 0
+	paths = make([]string, 0, min(int(count), len(rest)/hashSize))
 	for range count {
 		path, rest, err = parseEntry(rest, hashSize, version == 4, path)
 		if total += len(path); err != nil || total > maxIndexSize {

@@ -101,6 +101,9 @@ func (w *walker) enterCheckout(c *Checkout, at place) (place, error) {
 // enterNested takes a submodule whose .git cannot be followed for an ordinary folder.
 func (w *walker) enterNested(dir string, at place) (place, error) {
 	if nested, err := Open(dir); err == nil {
+		if err := w.record(Listing{Nested: []*Checkout{nested}}); err != nil {
+			return at, err
+		}
 		return w.enterCheckout(nested, at)
 	}
 	return at, nil

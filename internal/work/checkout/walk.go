@@ -37,6 +37,8 @@ type Listing struct {
 	Files []File
 	// Repositories are the untracked repositories inside, whose files git would not add.
 	Repositories []string
+	// Nested are the submodules and other repositories whose files are listed.
+	Nested []*Checkout
 }
 
 // List walks the folder. The files of a submodule are listed like any others.
@@ -56,6 +58,7 @@ func (c *Checkout) list(w *walker) (Listing, error) {
 		if err != nil {
 			return err
 		}
+		w.found.Files = make([]File, 0, len(at.tracked)*9/8)
 		fd, err := unix.Open(c.Dir, openFolder, 0)
 		if err != nil {
 			return &fs.PathError{Op: "open", Path: c.Dir, Err: err}
@@ -170,6 +173,7 @@ func (w *walker) record(more Listing) error {
 	defer w.mu.Unlock()
 	w.found.Files = append(w.found.Files, more.Files...)
 	w.found.Repositories = append(w.found.Repositories, more.Repositories...)
+	w.found.Nested = append(w.found.Nested, more.Nested...)
 	if len(w.found.Files) > MaxFiles {
 		return fault.New(fault.Limit, "%s holds more than %d files that are not ignored", w.top.Dir, MaxFiles).
 			WithHint("list what the box does not need in .gitignore")

@@ -100,14 +100,16 @@ func adopt(ctx context.Context, dir string, history checkout.History, objects st
 	if err := r.git.Borrow(objects); err != nil {
 		return err
 	}
-	if history.Head.Commit == "" {
+	if history.Head.Commit == "" && len(history.Refs) == 0 {
 		return r.setHead(history.Head)
 	}
 	refs, err := r.soundRefs(history.Refs)
 	if err != nil {
 		return err
 	}
-	refs[snapshot.KnownRefs+history.Head.Commit] = history.Head.Commit
+	if head := history.Head.Commit; head != "" {
+		refs[snapshot.KnownRefs+head] = head
+	}
 	if err := r.pack(slices.Collect(maps.Values(refs)), nil); err != nil {
 		return fault.New(fault.Usage, "git cannot read the history: %w", err).WithHint("check the repository with `git fsck`")
 	}

@@ -3,7 +3,6 @@ package intake
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -25,8 +24,13 @@ const UnpackTool call.Tool[struct{}, Filled] = "work-unpack"
 // MaxUnpacked is the most that an archive may hold, packed or unpacked.
 const MaxUnpacked = 8 << 30
 
-// OriginalDir keeps a source's own .git, where the scan reads it and git does not.
-const OriginalDir = ".git/original"
+// Aside is where a source's own .git at that path is kept: the scan reads it there, and git does not.
+func Aside(dotGit string) string {
+	if dotGit == ".git" {
+		return ".git/original"
+	}
+	return path.Join(".git/original-in", path.Dir(dotGit), "dot"+path.Base(dotGit))
+}
 
 // Unpack makes a repository in root from an archive. If that has one top folder, its content is
 // taken. If it has history, that is kept, with a commit for any uncommitted changes.
@@ -123,12 +127,9 @@ func moveIn(root *os.Root, top string) error {
 	if err != nil {
 		return err
 	}
-	for at, name := range found {
-		aside := OriginalDir
-		if name != path.Join(top, ".git") {
-			aside = fmt.Sprintf("%s-%d", OriginalDir, at+1)
-		}
-		if err := root.Rename(name, aside); err != nil {
+	for _, name := range found {
+		aside := Aside(name[len(top)+1:])
+		if err := errors.Join(root.MkdirAll(path.Dir(aside), 0o755), root.Rename(name, aside)); err != nil {
 			return err
 		}
 	}

@@ -42,6 +42,9 @@ type home struct {
 }
 
 func (l *Landing) openHome() (home, error) {
+	if l.into.GitDir == "" || l.into.Reftable() {
+		return home{}, fault.New(fault.Usage, "%s has no history that cordon can add a branch to", l.into.Dir).WithHint("use --apply or --patch")
+	}
 	if !Has(l.ctx, l.into, l.summary.BaseCommit) {
 		return home{}, fault.New(fault.NotFound, "%s does not have commit %.12s, which the box started from", l.into.Dir, l.summary.BaseCommit).
 			WithHint("run `git fetch` there, or use --apply or --patch")

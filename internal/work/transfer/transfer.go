@@ -96,7 +96,7 @@ func (d Destination) Place(stream io.Reader) (archive.Report, error) {
 	defer root.Close()
 	name := d.From.Name()
 	report, err := archive.Extract(stream, root, archive.Rules{Guarded: d.From.Guarded, Only: name, As: as})
-	if err == nil && report.LeftOutCount > 0 && report.LeftOut[0].Path == name {
+	if err == nil && report.LeftOutCount > 0 && (!d.IsDir || report.LeftOut[0].Path == name) {
 		err = fault.New(fault.Conflict, "%s was not copied: %s", d.From.Path, report.LeftOut[0].Reason).
 			WithHint("copy it to another place, or bring commits out with `cordon pull`")
 	}
