@@ -135,13 +135,14 @@ func (p *pull) confirmRisks() error {
 		return nil
 	}
 	const shown = 20
-	listed := "the changes add something that would run unasked on your machine, or that is hidden:"
+	lines := []string{"the changes add something that would run unasked on your machine, or that is hidden:"}
 	for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
-		listed += "\n" + termsafe.Line(strings.TrimSpace(fmt.Sprintf("%s: %s %s", risk.Location(), risk.Message, risk.Command)))
+		lines = append(lines, termsafe.Line(strings.TrimSpace(fmt.Sprintf("%s: %s %s", risk.Location(), risk.Message, risk.Command))))
 	}
 	if more := len(p.Risks) - shown; more > 0 {
-		listed += fmt.Sprintf("\nand %d more", more)
+		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
+	listed := strings.Join(lines, "\n")
 	if p.client.agrees("In the box " + p.Name() + ", " + listed + "\nBring them out anyway?") {
 		return nil
 	}

@@ -67,31 +67,31 @@ func (r Report) Notes() []string {
 	return notes
 }
 
-func (r *Report) omit(path string, why refusal) {
+func (r *Report) omit(path string, why refusalError) {
 	if r.LeftOutCount++; len(r.LeftOut) < maxListed {
 		r.LeftOut = append(r.LeftOut, Omission{Path: fmt.Sprintf("%.*s", maxPath, path), Reason: fmt.Sprintf("%.200s", why)})
 	}
 }
 
-// refusal is why one entry is left out. It never ends an extraction.
-type refusal string
+// refusalError is why one entry is left out. It never ends an extraction.
+type refusalError string
 
-func (r refusal) Error() string { return string(r) }
+func (r refusalError) Error() string { return string(r) }
 
 const (
-	outside      refusal = "it lies outside the destination"
-	notAskedFor  refusal = "it is not part of what was asked for"
-	tooDeep      refusal = "its path is too long or too deep"
-	special      refusal = "it is a device, socket or pipe"
-	unreadable   refusal = "it cannot be read"
-	gitData      refusal = "git would take it for a repository, and run what it configures"
-	controlChars refusal = "its name holds control characters"
-	linkLeaves   refusal = "it is a link that may lead outside the copy"
-	linkUnknown  refusal = "it is a hard link to no file in the archive"
-	linkInvalid  refusal = "it is a link with no usable target"
-	collides     refusal = "this file system would merge its name with another"
-	folderInWay  refusal = "a folder of that name is in the way"
-	fileInWay    refusal = "a file or link is in the way of its folder"
+	errOutside      refusalError = "it lies outside the destination"
+	errNotAskedFor  refusalError = "it is not part of what was asked for"
+	errTooDeep      refusalError = "its path is too long or too deep"
+	errSpecial      refusalError = "it is a device, socket or pipe"
+	errUnreadable   refusalError = "it cannot be read"
+	errGitData      refusalError = "git would take it for a repository, and run what it configures"
+	errControlChars refusalError = "its name holds control characters"
+	errLinkLeaves   refusalError = "it is a link that may lead outside the copy"
+	errLinkUnknown  refusalError = "it is a hard link to no file in the archive"
+	errLinkInvalid  refusalError = "it is a link with no usable target"
+	errCollides     refusalError = "this file system would merge its name with another"
+	errFolderInWay  refusalError = "a folder of that name is in the way"
+	errFileInWay    refusalError = "a file or link is in the way of its folder"
 )
 
 // A Writer tells the extractor what it left out in a PAX global header, which other readers skip.

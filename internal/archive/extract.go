@@ -79,7 +79,7 @@ func (x *extractor) add(header *tar.Header, content io.Reader) error {
 	x.report.Bytes += max(0, header.Size)
 	if header.Typeflag == tar.TypeXGlobalHeader {
 		if omitted, ok := header.PAXRecords[omittedPathKey]; ok {
-			x.report.omit(omitted, refusal(header.PAXRecords[omittedReasonKey]))
+			x.report.omit(omitted, refusalError(header.PAXRecords[omittedReasonKey]))
 		}
 		return nil
 	}
@@ -88,7 +88,7 @@ func (x *extractor) add(header *tar.Header, content io.Reader) error {
 		return nil
 	}
 	err := x.place(name, header, content)
-	if why, ok := errors.AsType[refusal](err); ok {
+	if why, ok := errors.AsType[refusalError](err); ok {
 		x.report.omit(name, why)
 		if header.Typeflag == tar.TypeDir {
 			x.refused = name + "/"
@@ -104,17 +104,17 @@ func (x *extractor) add(header *tar.Header, content io.Reader) error {
 // destination turns a clean name from the archive into a path below the root.
 func (x *extractor) destination(name string) (string, error) {
 	if name == ".." || strings.HasPrefix(name, "../") || strings.HasPrefix(name, "/") || strings.ContainsRune(name, 0) {
-		return "", outside
+		return "", errOutside
 	}
 	if len(name) > maxPath || strings.Count(name, "/") >= maxDepth {
-		return "", tooDeep
+		return "", errTooDeep
 	}
 	if x.rules.Only == "" {
 		return name, nil
 	}
 	top, rest, _ := strings.Cut(name, "/")
 	if top != x.rules.Only {
-		return "", notAskedFor
+		return "", errNotAskedFor
 	}
 	return path.Join(x.rules.As, rest), nil
 }
@@ -129,7 +129,7 @@ func (x *extractor) place(name string, header *tar.Header, content io.Reader) er
 		return err
 	}
 	if dest == "." {
-		return folderInWay
+		return errFolderInWay
 	}
 	switch header.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse:
@@ -139,7 +139,7 @@ func (x *extractor) place(name string, header *tar.Header, content io.Reader) er
 	case tar.TypeLink:
 		return x.placeCopy(dest, header)
 	}
-	return special
+	return errSpecial
 }
 
 func permissions(header *tar.Header) fs.FileMode { return fs.FileMode(header.Mode & 0o777) }
@@ -170,7 +170,7 @@ func (x *extractor) placeFile(dest string, header *tar.Header, content io.Reader
 func (x *extractor) placeCopy(dest string, header *tar.Header) error {
 	source, err := x.destination(path.Clean(header.Linkname))
 	if _, known := x.written[source]; err != nil || !known {
-		return linkUnknown
+		return errLinkUnknown
 	}
 	file, err := x.folders.root.Open(source)
 	if err != nil {
@@ -190,7 +190,7 @@ func (x *extractor) placeCopy(dest string, header *tar.Header) error {
 
 func (x *extractor) placeLink(name, dest, target string) error {
 	if target == "" || len(target) >= maxPath || strings.ContainsRune(target, 0) {
-		return linkInvalid
+		return errLinkInvalid
 	}
 	if x.rules.Guarded {
 		depth := strings.Count(name, "/")
@@ -198,7 +198,7 @@ func (x *extractor) placeLink(name, dest, target string) error {
 			depth--
 		}
 		if depth < 0 {
-			return linkLeaves
+			return errLinkLeaves
 		}
 		if err := guardLink(target, depth); err != nil {
 			return err
@@ -222,7 +222,7 @@ func (x *extractor) finish(err error) (Report, error) {
 		if _, statErr := x.folders.root.Stat(link); statErr != nil && !isDangling(statErr) {
 			err = errors.Join(err, x.folders.root.Remove(link))
 			x.report.Files--
-			x.report.omit(link, linkLeaves)
+			x.report.omit(link, errLinkLeaves)
 		}
 	}
 	return x.report, err

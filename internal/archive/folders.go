@@ -74,12 +74,12 @@ func (f *folders) descend(parent *os.Root, dir string, perm fs.FileMode) (*os.Ro
 	if existing == nil {
 		f.made++
 	} else if !existing.IsDir() {
-		return nil, fileInWay
+		return nil, errFileInWay
 	}
 	child, err := parent.OpenRoot(name)
 	if err == nil && existing != nil && f.guarded && isRepositoryWith(child, "") {
 		child.Close()
-		return nil, gitData
+		return nil, errGitData
 	}
 	return child, err
 }
@@ -98,7 +98,7 @@ func (f *folders) put(dest string, write maker) error {
 	case err != nil || existing == nil:
 		return err
 	case existing.IsDir():
-		return folderInWay
+		return errFolderInWay
 	}
 	temporary := ".cordon-" + rand.Text()
 	if err := write(dir, temporary); err != nil {
@@ -124,7 +124,7 @@ func (f *folders) create(dir *os.Root, dest string, write maker) (existing fs.Fi
 		spellings[name] = struct{}{}
 		return nil, nil
 	case errors.Is(err, syscall.ENAMETOOLONG):
-		return nil, tooDeep
+		return nil, errTooDeep
 	case !errors.Is(err, fs.ErrExist):
 		return nil, err
 	}
@@ -136,7 +136,7 @@ func (f *folders) create(dir *os.Root, dest string, write maker) (existing fs.Fi
 	}
 	// Taken, yet not listed: the file system folds case or normalises, by whatever rules it has.
 	if _, listed := spellings[name]; !listed {
-		return nil, collides
+		return nil, errCollides
 	}
 	return dir.Lstat(name)
 }

@@ -46,11 +46,11 @@ func isRepositoryWith(dir *os.Root, added string) bool {
 func guardName(dir *os.Root, name string) error {
 	isPart := slices.ContainsFunc(repositoryParts[:], func(part string) bool { return strings.EqualFold(part, name) })
 	if IsDotGit(name) || isPart && isRepositoryWith(dir, name) {
-		return gitData
+		return errGitData
 	}
 	// Tools such as find print names raw. Real names do hold tabs and line ends, as in "Icon\r".
 	if strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\n\r", r) }) {
-		return controlChars
+		return errControlChars
 	}
 	return nil
 }
@@ -59,17 +59,17 @@ func guardName(dir *os.Root, name string) error {
 // after a name is refused, since that name may itself be a link to a higher folder.
 func guardLink(target string, depth int) error {
 	if strings.HasPrefix(target, "/") {
-		return linkLeaves
+		return errLinkLeaves
 	}
 	for element := range strings.SplitSeq(target, "/") {
 		switch {
 		case element == "", element == ".":
 		case element == "..":
 			if depth--; depth < 0 {
-				return linkLeaves
+				return errLinkLeaves
 			}
 		case IsDotGit(element):
-			return linkLeaves
+			return errLinkLeaves
 		default:
 			depth = 0
 		}

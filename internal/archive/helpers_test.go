@@ -49,7 +49,7 @@ func tarOf(entries ...string) *bytes.Buffer {
 			_, _ = w.Write([]byte(entry)[:header.Size])
 		}
 	}
-	w.Close()
+	_ = w.Close()
 	return &stream
 }
 

@@ -104,7 +104,7 @@ func (w *Writer) add(root *os.Root, name, as string, mode fs.FileMode) error {
 		}
 		return w.AddLink(as, target)
 	}
-	return w.omit(as, special)
+	return w.omit(as, errSpecial)
 }
 
 func (w *Writer) addFile(root *os.Root, name, as string) error {
@@ -119,14 +119,14 @@ func (w *Writer) addFile(root *os.Root, name, as string) error {
 		return err
 	}
 	if !info.Mode().IsRegular() {
-		return w.omit(as, special)
+		return w.omit(as, errSpecial)
 	}
 	return w.AddFile(as, info, file)
 }
 
 func (w *Writer) addTree(parent *os.Root, name, as string) error {
 	if len(as) > maxPath {
-		return w.omit(as, tooDeep)
+		return w.omit(as, errTooDeep)
 	}
 	root, err := parent.OpenRoot(name)
 	if err != nil {
@@ -144,7 +144,7 @@ func (w *Writer) addTree(parent *os.Root, name, as string) error {
 	if w.SkipRepositories && isRepository(func(part string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == part })
 	}) {
-		return w.omit(as, gitData)
+		return w.omit(as, errGitData)
 	}
 	if err := w.tar.WriteHeader(header(tar.TypeDir, as+"/", info, 0)); err != nil {
 		return err
@@ -162,12 +162,12 @@ func (w *Writer) addChild(root *os.Root, entry fs.DirEntry, as string) error {
 		return nil
 	}
 	if w.SkipRepositories && IsDotGit(entry.Name()) {
-		return w.omit(as, gitData)
+		return w.omit(as, errGitData)
 	}
 	err := w.add(root, entry.Name(), as, entry.Type())
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return w.omit(as, unreadable)
+		return w.omit(as, errUnreadable)
 	case errors.Is(err, fs.ErrNotExist):
 		// It was deleted after the folder was listed.
 		return nil
@@ -175,7 +175,7 @@ func (w *Writer) addChild(root *os.Root, entry fs.DirEntry, as string) error {
 	return err
 }
 
-func (w *Writer) omit(as string, why refusal) error {
+func (w *Writer) omit(as string, why refusalError) error {
 	return w.tar.WriteHeader(&tar.Header{
 		Typeflag:   tar.TypeXGlobalHeader,
 		PAXRecords: map[string]string{omittedPathKey: as, omittedReasonKey: string(why)},

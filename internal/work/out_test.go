@@ -198,3 +198,21 @@ func TestUnsavedWork(t *testing.T) {
 		})
 	}
 }
+
+func TestABaseThatNoCommitHas(t *testing.T) {
+	for name, attributes := range map[string]string{"as it is": "", "converted": "echo '* text=auto' >.gitattributes;"} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, testenv.Files{"a": lines}, attributes+`echo mine >>a; printf 'crlf\r\n' >new; ln -s a link; echo kept >kept`)
+			p.sh(p.box, `echo box >>a; printf 'box\r\n' >>new; git add kept; git commit -qm kept; git gc -q --prune=now`)
+			arrived := p.land()
+			if len(arrived.Changes) != 2 {
+				t.Fatalf("got %v", arrived.Changes)
+			}
+			_, err := arrived.Branch("out", "")
+			p.must(err)
+			p.expect(p.host, "git diff --name-only main out", "a\nkept\nnew")
+			p.must(arrived.Apply(nil))
+			p.expect(p.host, `tail -n 2 a; tr -d '\r' <new`, "mine\nbox\ncrlf\nbox")
+		})
+	}
+}

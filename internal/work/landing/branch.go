@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,12 +87,9 @@ func (l *Landing) importTip(h home, lastPulled string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	pack, packing := io.Pipe()
+	wanted := shadow.Revisions([]string{tip}, strings.Fields(l.summary.BaseCommit+" "+h.head))
+	pack := l.git.Stream(wanted, "pack-objects", "-q", "--revs", "--stdout")
 	defer pack.Close()
-	go func() {
-		wanted := shadow.Revisions([]string{tip}, strings.Fields(l.summary.BaseCommit+" "+h.head))
-		packing.CloseWithError(l.git.Run(strings.NewReader(wanted), packing, "pack-objects", "-q", "--revs", "--stdout"))
-	}()
 	if err := h.git.Run(pack, nil, "index-pack", "--stdin", "--strict"); err != nil {
 		return "", fault.New(fault.Failed, "git refuses the box's commits: %w", err).WithHint("use --apply or --patch, which bring only the files")
 	}

@@ -107,7 +107,7 @@ func (d *Delta) Manifest() Manifest {
 // Send writes the stream that Receive reads. Each file is named by its place in Old.
 func (d *Delta) Send(out io.Writer) error {
 	w := archive.NewWriter(out)
-	if err := d.write(w, func(at int) string { return strconv.Itoa(at) }); err != nil {
+	if err := d.write(w, strconv.Itoa); err != nil {
 		return err
 	}
 	return w.Close()

@@ -159,6 +159,13 @@ func (r *Repo) Run(stdin io.Reader, stdout io.Writer, args ...string) error {
 	return errors.Join(err, context.Cause(r.ctx))
 }
 
+// Stream runs git while the caller reads its output. A failure of git is the reader's error.
+func (r *Repo) Stream(input string, args ...string) io.ReadCloser {
+	printed, stdout := io.Pipe()
+	go func() { stdout.CloseWithError(r.Run(strings.NewReader(input), stdout, args...)) }()
+	return printed
+}
+
 // Do runs git for its effect.
 func (r *Repo) Do(args ...string) error { return r.Run(nil, nil, args...) }
 

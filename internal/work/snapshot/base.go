@@ -1,14 +1,7 @@
 package snapshot
 
 import (
-	"bufio"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"path"
-	"strconv"
-	"strings"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/work/mirror"
@@ -75,26 +68,33 @@ func (s *subject) baseTree(base Base) (tree string, added []string, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	var gone, changed []string
+	versions := map[string]shadow.Version{}
 	for name, version := range committed {
 		if version.Mode != shadow.Gitlink && sent.Find(name).Kind == mirror.Absent {
-			gone = append(gone, name)
+			versions[name] = shadow.Version{}
 		}
 	}
 	var differing mirror.Manifest
 	for _, entry := range sent {
 		if was := committed[entry.Path]; was != entry.Blob.Version() && !inSubmodule(committed, entry.Path) {
-			differing, changed = append(differing, entry), append(changed, entry.Path)
-			if !was.Exists() {
+			if differing = append(differing, entry); !was.Exists() {
 				added = append(added, entry.Path)
 			}
 		}
 	}
-	// They go through a work tree so that git converts their line ends as it will the box's.
-	if err := errors.Join(git.Unstage(gone), writeOut(git, differing)); err != nil {
+	converted, err := mayBeConverted(git, sent, differing)
+	if err != nil {
 		return "", nil, err
 	}
-	if err := git.Update(changed); err != nil {
+	for _, entry := range differing {
+		if converted.Find(entry.Path).Kind == mirror.Absent {
+			versions[entry.Path] = entry.Blob.Version()
+		}
+	}
+	if err := git.Stage(versions); err != nil {
+		return "", nil, err
+	}
+	if err := stageConverted(git, converted); err != nil {
 		return "", nil, err
 	}
 	tree, err = git.WriteTree()
@@ -108,71 +108,4 @@ func inSubmodule(index map[string]shadow.Version, name string) bool {
 		}
 	}
 	return false
-}
-
-// writeOut puts the files into the scratch work tree, and checks each against its id.
-func writeOut(git *shadow.Repo, files mirror.Manifest) error {
-	if len(files) == 0 {
-		return nil
-	}
-	root, err := os.OpenRoot(git.Path("tree"))
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	var ids strings.Builder
-	for _, file := range files {
-		fmt.Fprintln(&ids, file.Blob.Version().ID)
-	}
-	printed, stdout := io.Pipe()
-	defer printed.Close()
-	go func() {
-		stdout.CloseWithError(git.Run(strings.NewReader(ids.String()), stdout, "cat-file", "--batch=%(objectsize)"))
-	}()
-	batch := bufio.NewReader(printed)
-	for _, file := range files {
-		if err := writeNext(root, file, batch); err != nil {
-			return fmt.Errorf("%s: %w", file.Path, err)
-		}
-		if blob, err := mirror.Hash(root, file.Path); err != nil || blob != file.Blob {
-			return fmt.Errorf("%s is not as it was sent", file.Path)
-		}
-	}
-	return nil
-}
-
-func writeNext(root *os.Root, file mirror.Entry, batch *bufio.Reader) error {
-	line, err := batch.ReadString('\n')
-	if err != nil {
-		return err
-	}
-	size, err := strconv.ParseInt(strings.TrimSpace(line), 10, 64)
-	if err != nil {
-		return os.ErrNotExist
-	}
-	if err := root.MkdirAll(path.Dir(file.Path), 0o700); err != nil {
-		return err
-	}
-	if err := writeBlob(root, file, io.LimitReader(batch, size)); err != nil {
-		return err
-	}
-	_, err = batch.Discard(1)
-	return err
-}
-
-func writeBlob(root *os.Root, file mirror.Entry, content io.Reader) error {
-	if file.Blob.Kind == mirror.Symlink {
-		target, err := io.ReadAll(content)
-		return errors.Join(err, root.Symlink(string(target), file.Path))
-	}
-	perm := os.FileMode(0o600)
-	if file.Blob.Kind == mirror.Executable {
-		perm = 0o700
-	}
-	out, err := root.OpenFile(file.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(out, content)
-	return errors.Join(err, out.Close())
 }

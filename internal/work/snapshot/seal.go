@@ -83,10 +83,10 @@ func (s *subject) objectsOf(summary Summary, withCommits bool) (string, error) {
 		return strings.TrimPrefix(printed+"\n", "\n"), err
 	}
 	trees, err := list(append([]string{"--no-walk", "--filter=blob:none", summary.BaseCommit}, tips...)...)
-	if err != nil || !withCommits {
+	if err != nil || !withCommits || s.head == "" {
 		return shadow.Blobs(changes) + trees, err
 	}
-	added, err := list(append(tips, "^"+summary.BaseCommit, "^"+summary.BaseCommit+"^{tree}")...)
+	added, err := list(s.head, "^"+summary.BaseCommit, "^"+summary.BaseCommit+"^{tree}")
 	return shadow.Blobs(changes) + trees + added, err
 }
 
