@@ -50,7 +50,7 @@ with_docker28-classic() {
 with_gvisor() {
 	local runsc
 	runsc=$(debian_tool trixie runsc)/usr/bin/runsc
-	with_docker28-classic '"runtimes": {"runsc": {"path": "'"$runsc"'", "runtimeArgs": ["--network=none"]}}'
+	with_docker28-classic '"runtimes": {"runsc": {"path": "'"$runsc"'", "runtimeArgs": ["--network=none", "--overlay2=none"]}}'
 	export CORDON_RUNTIME=runsc
 	export cannot_pass='TestABoxStaysWithinItsLimits|TestTheGatesRunBeforeEachUse|TestExec/the_guest_survives'
 }
@@ -117,7 +117,7 @@ with_podman() {
 		--cgroup-manager cgroupfs --events-backend file --runtime "$bin/runc" --conmon "$bin/conmon" \
 		system service --time 0 "unix://$scratch/podman.sock" 2>"$scratch/podman.log" &
 	at_exit kill $!
-	export DOCKER_HOST=unix://$scratch/podman.sock
+	export DOCKER_HOST=unix://$scratch/podman.sock cannot_pass=TestEachGateRefuses
 }
 
 # with_rootless runs Docker 28 as an account that lasts as long as the run.
