@@ -33,7 +33,7 @@ type Box struct {
 }
 
 func (c *Client) handle(name store.Name, id string) *Box {
-	return &Box{client: c, name: name, id: id, keeper: keeper.Remote{Home: c.home, Name: name}}
+	return &Box{client: c, name: name, id: id, keeper: keeper.Remote{Home: c.home, Name: name, ID: id}}
 }
 
 // Name is what the user calls the box.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/inspect"
+	"github.com/cordon/cordon/inspect/watch"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/store"
@@ -94,7 +95,7 @@ func (s *sweep) dueBoxes(ctx context.Context) error {
 			continue
 		}
 		state := s.home.StateOf(record)
-		if reason := s.due(record, state); reason != "" && state.Stage == store.Ready {
+		if reason := s.due(record, state); reason != "" && state.Stage == store.Ready && !s.inUse(record.ID) {
 			item := Item{Kind: "box", Name: string(record.Name), Reason: reason, Bytes: int64(s.sizes[home.Name])}
 			if !record.KeepVolume {
 				item.Bytes += int64(s.sizes[record.Volume])
@@ -106,9 +107,6 @@ func (s *sweep) dueBoxes(ctx context.Context) error {
 }
 
 func (s *sweep) due(record store.Record, state store.State) string {
-	if !s.spareUsedSince.IsZero() && s.lastActive(record.ID, time.Time{}).After(s.spareUsedSince) {
-		return ""
-	}
 	switch age := time.Since(record.Created); {
 	case record.TTL > 0 && age > time.Duration(record.TTL):
 		return "it is past its --ttl"
@@ -118,6 +116,26 @@ func (s *sweep) due(record store.Record, state store.State) string {
 		return "its folder is gone"
 	}
 	return ""
+}
+
+// inUse reports whether a box is spared for having run a program lately. cordon's own tools, which
+// even a listing runs, do not count.
+func (s *sweep) inUse(boxID string) bool {
+	if s.spareUsedSince.IsZero() {
+		return false
+	}
+	events, _ := watch.Read(s.home.WatchRecord(boxID)) // A box with no record has run nothing.
+	own := map[int]bool{}
+	for _, event := range events {
+		if event.Kind != watch.Exec || event.PID == 0 {
+			continue
+		}
+		own[event.PID] = event.Tool || own[event.Parent]
+		if !own[event.PID] && event.Time.After(s.spareUsedSince) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *sweep) destroyDue(ctx context.Context, record store.Record, state store.State, item Item) {

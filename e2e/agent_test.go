@@ -85,4 +85,3 @@ func TestAgentOnAKey(t *testing.T) {
 		rig.Sh(t, rig.box, `! grep -qs '/cordon/claud[e]' /proc/[0-9]*/cmdline`).Want(t, 0)
 	})
 }
-

@@ -49,15 +49,14 @@ func TestReclaimTakesOnlyWhatIsDue(t *testing.T) {
 	wantBoxNames(t, other, "theirs")
 
 	t.Run("by itself, after some hours", func(t *testing.T) {
-		state, earlier := filepath.Join(other.CordonHome, "state"), time.Now().Add(-5*time.Hour)
-		records, _ := filepath.Glob(filepath.Join(state, "records", "*", "watch.jsonl"))
-		for _, file := range append(records, filepath.Join(state, "swept")) {
-			if err := os.Chtimes(file, earlier, earlier); err != nil {
-				t.Fatal(err)
-			}
+		other.Sh(t, other.Create(t, url, "--name", "used", "--ttl", "1ms"), "true").Want(t, 0)
+		earlier := time.Now().Add(-5 * time.Hour)
+		if err := os.Chtimes(filepath.Join(other.CordonHome, "state", "swept"), earlier, earlier); err != nil {
+			t.Fatal(err)
 		}
 		other.Must(t, "list")
-		wantOnlyBoxes(t, other)
+		wantOnlyBoxes(t, other, "used")
+		wantBoxNames(t, other, "used")
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/cordon/cordon/box"
+	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/testenv"
 )
 
@@ -62,5 +63,24 @@ func TestTheNextCommandRecovers(t *testing.T) {
 
 	if report := env.Must(t, "report", name); !strings.Contains(report, "ended abruptly") {
 		t.Errorf("the report does not say that events may be missing:\n%s", report)
+	}
+}
+
+func TestAnOldHandleDoesNotReachANewBoxOfItsName(t *testing.T) {
+	t.Parallel()
+	env, url := testenv.New(t), testenv.ServeRepo(t, testenv.Files{"README": "hello"}).URL
+	client, err := box.NewClient(box.Options{Home: env.CordonHome})
+	if err != nil {
+		t.Fatal(err)
+	}
+	old, err := client.Find(t.Context(), env.Create(t, url))
+	if err != nil {
+		t.Fatal(err)
+	}
+	env.Must(t, "destroy", old.Name())
+	env.Create(t, url, "--name", old.Name())
+	_, err = old.Exec(t.Context(), box.Command{Args: []string{"true"}}, box.Stdio{})
+	if stopErr := old.Stop(t.Context()); !fault.Is(err, fault.NotFound) || !fault.Is(stopErr, fault.NotFound) {
+		t.Errorf("exec gave %v, and stop %v", err, stopErr)
 	}
 }

@@ -27,6 +27,11 @@ func (g *guest) setUp(setup link.Setup) (inspect.Kernel, error) {
 	if err := os.WriteFile(policy.CABundle, setup.CABundle, 0o644); err != nil {
 		return inspect.Kernel{}, err
 	}
+	java, err := trustForJava(setup)
+	if err != nil {
+		return inspect.Kernel{}, err
+	}
+	setup.Env = append(java, setup.Env...)
 	if err := serveEgress(g.link, g.sensor.Load, setup); err != nil {
 		return inspect.Kernel{}, err
 	}

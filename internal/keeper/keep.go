@@ -146,7 +146,9 @@ func refuseFirst(listener net.Listener, cause error) error {
 
 func (k *keeper) serve(conn *net.UnixConn) {
 	asked, err := link.Receive[request](conn, link.MaxHostMessage)
-	if asked.Kind == requestStop {
+	// An older cordon names no id, and must still be able to stop the box.
+	otherBox := asked.Box != "" && asked.Box != k.record.ID
+	if asked.Kind == requestStop && !otherBox {
 		// The end of the process closes the connection, and that is the answer.
 		k.stop()
 		hold(conn)
@@ -155,10 +157,10 @@ func (k *keeper) serve(conn *net.UnixConn) {
 	if err != nil {
 		return
 	}
-	answer := response{Version: link.Version}
+	answer := response{Version: link.Version, OtherBox: otherBox}
 	var stream *link.Stream
 	switch {
-	case asked.Version != link.Version:
+	case asked.Version != link.Version, otherBox:
 	case asked.Kind == requestStream:
 		stream, err = k.openStream()
 	case asked.Kind == requestKernel:

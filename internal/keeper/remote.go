@@ -22,6 +22,8 @@ const stopPatience = 10 * time.Second
 type request struct {
 	Version int
 	Kind    requestKind
+	// Box is the id of the box that is meant.
+	Box string
 }
 
 type requestKind string
@@ -42,8 +44,10 @@ const (
 // response is a keeper's answer.
 type response struct {
 	Version int
-	Error   *fault.Error  `json:",omitempty"`
-	Kernel  gates.Verdict `json:",omitzero"`
+	// OtherBox says that the name has passed to a new box.
+	OtherBox bool          `json:",omitempty"`
+	Error    *fault.Error  `json:",omitempty"`
+	Kernel   gates.Verdict `json:",omitzero"`
 }
 
 // ErrNotRunning is the answer of a box whose keeper is not running.
@@ -52,10 +56,15 @@ var ErrNotRunning = errors.New("the box is not running")
 // errOtherVersion is the answer of a keeper that another version of cordon started.
 var errOtherVersion = errors.New("another version of cordon runs the box")
 
+// errOtherBox is the answer of a keeper to a request for an earlier box of its name.
+var errOtherBox = errors.New("its name has passed to a new box")
+
 // Remote reaches the keeper of one box.
 type Remote struct {
 	Home store.Home
 	Name store.Name
+	// ID keeps requests from reaching a later box of that name.
+	ID string
 }
 
 // Open has the gates run, and gives a new stream to the box's guest. It starts the box if need be.
@@ -95,7 +104,9 @@ func (r Remote) Stop(ctx context.Context, then func() error) error {
 	stopping, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
 	// The keeper answers by ending. One that does not will end with its container.
-	_, _ = hangUp(r.ask(stopping, requestStop, r.dial))
+	if _, err := hangUp(r.ask(stopping, requestStop, r.dial)); errors.Is(err, errOtherBox) {
+		return err
+	}
 	path, err := socketPath(r.Home, r.Name)
 	if err != nil {
 		return err
@@ -146,7 +157,7 @@ func (r Remote) ask(ctx context.Context, kind requestKind, dial func(context.Con
 	}
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var answer response
-	if err = link.Send(conn, request{Version: link.Version, Kind: kind}); err == nil {
+	if err = link.Send(conn, request{Version: link.Version, Kind: kind, Box: r.ID}); err == nil {
 		answer, err = link.Receive[response](conn, link.MaxHostMessage)
 	}
 	switch {
@@ -154,6 +165,8 @@ func (r Remote) ask(ctx context.Context, kind requestKind, dial func(context.Con
 		err = context.Cause(ctx)
 	case err != nil:
 		err = ErrNotRunning
+	case answer.OtherBox:
+		err = fault.New(fault.NotFound, "the box %s is gone: %w", r.Name, errOtherBox)
 	case answer.Version != link.Version:
 		err = errOtherVersion
 	case answer.Error != nil:

@@ -83,7 +83,7 @@ func (s *Sensor) noteDial(tid int, memory *memory, addressAt, length uint64) {
 		target, networked = dialTarget(memory.bytes(addressAt, int(min(length, unix.SizeofSockaddrAny))))
 	}
 	if networked {
-		s.clients.noteDial(programOf(tid))
+		s.clients.noteDial(tid)
 	}
 	if target != "" && target != s.proxy {
 		s.tell(tid, watch.Event{Kind: watch.Dial, Target: target})
@@ -110,9 +110,10 @@ func dialTarget(raw []byte) (target string, networked bool) {
 	}
 	port := binary.BigEndian.Uint16(raw[portAt:])
 	// The DNS stub, and the other loopback addresses that it gives to names, report by name.
-	const dnsPort = 53
+	// A port that the kernel chose is a server of the box's own, and a test suite dials thousands.
+	const dnsPort, firstEphemeral = 53, 32768
 	localhost := address.Is6() || address == netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	if address.IsLoopback() && (port == dnsPort || !localhost) {
+	if address.IsLoopback() && (port == dnsPort || port >= firstEphemeral || !localhost) {
 		return "", true
 	}
 	return netip.AddrPortFrom(address, port).String(), true

@@ -26,7 +26,7 @@ const (
 // clients finds the process behind a request to the guest's DNS stub, proxy or listeners.
 type clients struct {
 	mu sync.Mutex
-	// dialed is when each process last dialed an address on the network.
+	// dialed is when each thread last dialed an address on the network.
 	dialed map[int]time.Time
 
 	searching sync.Mutex
@@ -34,17 +34,17 @@ type clients struct {
 	paidUp time.Time
 }
 
-func (c *clients) noteDial(pid int) {
+func (c *clients) noteDial(tid int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.dialed) >= maxDialers {
 		c.forgetOld()
 	}
-	c.dialed[pid] = time.Now()
+	c.dialed[tid] = time.Now()
 }
 
 func (c *clients) forgetOld() {
-	maps.DeleteFunc(c.dialed, func(pid int, at time.Time) bool { return time.Since(at) > dialMemory || unix.Kill(pid, 0) != nil })
+	maps.DeleteFunc(c.dialed, func(tid int, at time.Time) bool { return time.Since(at) > dialMemory || unix.Kill(tid, 0) != nil })
 }
 
 // behind returns the process that has the client's socket, or zero if that is unknown.
@@ -67,15 +67,16 @@ func (c *clients) behind(client net.Addr) int {
 func (c *clients) onlyDialer() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.dialed) > 1 {
-		c.forgetOld()
-	}
-	for pid, at := range c.dialed {
-		if len(c.dialed) == 1 && time.Since(at) < dialMemory {
-			return pid
+	c.forgetOld()
+	only := 0
+	for tid := range c.dialed {
+		pid := programOf(tid)
+		if only != 0 && pid != only {
+			return 0
 		}
+		only = pid
 	}
-	return 0
+	return only
 }
 
 // socketAt names the socket with a local address as /proc/PID/fd does, or returns nothing.

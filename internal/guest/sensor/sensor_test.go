@@ -237,7 +237,7 @@ func TestConnectionsNameTheClient(t *testing.T) {
 	}()
 	r.sh(t, "read </dev/tcp/"+strings.Replace(server.Addr().String(), ":", "/", 1)+" || :")
 	want(t, r.events(t, watch.Dial, watch.Connect), func(e watch.Event) string { return fmt.Sprint(e.Kind, " ", e.Target, " ", e.Args[0]) },
-		"dial "+server.Addr().String()+" /bin/bash", "connect name.invalid:443 /bin/bash")
+		"connect name.invalid:443 /bin/bash")
 }
 
 func TestDialTarget(t *testing.T) {
@@ -245,6 +245,7 @@ func TestDialTarget(t *testing.T) {
 	for raw, target := range map[string]string{
 		"\x02\x00\x01\xbb\xc0\x00\x02\x01":                                "192.0.2.1:443",
 		"\x02\x00\x00\x35\xc0\x00\x02\x01":                                "192.0.2.1:53",
+		"\x02\x00\x1f\x90\x7f\x00\x00\x01":                                "127.0.0.1:8080",
 		"\x02\x00\x00\x35\x7f\x00\x00\x01":                                "",
 		"\x02\x00\x01\xbb\x7f\x01\x00\x09":                                "",
 		v6 + "\x20\x01\x0d\xb8" + strings.Repeat("\x00", 11) + "\x01":     "[2001:db8::1]:443",
@@ -301,6 +302,17 @@ func BenchmarkExec(b *testing.B) {
 	r := newRig(b, nil)
 	b.ResetTimer()
 	r.sh(b, fmt.Sprintf("for ((i = 0; i < %d; i++)); do /bin/true; done", b.N))
+}
+
+func BenchmarkDial(b *testing.B) {
+	r := newRig(b, nil)
+	sink, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer sink.Close()
+	b.ResetTimer()
+	r.sh(b, fmt.Sprintf("for ((i = 0; i < %d; i++)); do : >/dev/udp/127.0.0.1/%d; done", b.N, sink.LocalAddr().(*net.UDPAddr).Port))
 }
 
 func BenchmarkDecoyRead(b *testing.B) {
