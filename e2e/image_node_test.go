@@ -35,7 +35,8 @@ func TestNodePackageManagers(t *testing.T) {
 			name := imageCreate(t, env, image.Built, testenv.ServeRepo(t, files).URL).Name
 			// In the box the config is the repository's own, and its programs are not there to run.
 			env.Sh(t, name, `test ! -e /deps/trapped && test -z "$(git status --porcelain)" && cat node_modules/scripted/built &&
-				rm .npmrc .yarnrc .yarnrc.yml bunfig.toml .pnpmfile.cjs && sed -i /pnpmfile/d pnpm-workspace.yaml && `+program+` run test`).
+				rm .npmrc .yarnrc .yarnrc.yml bunfig.toml .pnpmfile.cjs && sed -i /pnpmfile/d pnpm-workspace.yaml &&
+				{ cp /deps/node/repo/yarn.lock . || true; } && `+program+` run test`).
 				Want(t, 0, "built", "a number: true")
 		})
 	}

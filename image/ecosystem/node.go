@@ -82,6 +82,9 @@ func (w *nodeWorkspace) project() Project {
 			project.Notes = append(project.Notes, fmt.Sprintf("the %s script of %s was not run; --setup '%s run %[1]s' runs it in the box", event, w.root.file(), w.manager.program))
 		}
 	}
+	if w.manager.name == berry && w.manager.lockfile == "" {
+		project.Notes = append(project.Notes, "yarn runs no script without a yarn.lock; in the box, copy the install's from "+Stage(nodeEcosystem, w.root.dir))
+	}
 	if w.manager.spec() != "" {
 		project.Path = []string{w.manager.bin()}
 		project.Commands = []string{"npm install " + w.manager.spec()}
@@ -95,7 +98,7 @@ func (w *nodeWorkspace) project() Project {
 func (node) Registry(ctx context.Context, clean link.Runner, mirrors map[string]string) (Registry, error) {
 	reported, err := Ask(ctx, clean, "npm", "config", "get", "registry", "--no-update-notifier", "--logs-max=0")
 	registry := Registry{URL: cmp.Or(mirrors["npm"], reported), Default: reported}
-	for _, variable := range []string{"npm_config_registry", "pnpm_config_registry", "YARN_NPM_REGISTRY_SERVER"} {
+	for _, variable := range []string{"npm_config_registry", "pnpm_config_registry", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"} {
 		registry.Env = append(registry.Env, variable+"="+registry.URL)
 	}
 	return registry, err

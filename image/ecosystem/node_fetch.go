@@ -158,9 +158,20 @@ func (n nodeInstall) download(ctx context.Context, cache string) error {
 	for _, variable := range n.manager.cacheVariables {
 		job = job.With(variable + "=" + path.Join(cache, strings.ToLower(variable)))
 	}
-	if n.manager.name == berry {
+	command := slices.Concat([]string{n.program()}, n.manager.install[1:])
+	switch {
+	case n.manager.name == npm && !n.Project.Unpinned:
+		// What is locked cannot change, so npm need not ask about it again. Only a lockfile that lags
+		// behind the manifest makes it look for a release, which its cached list may lack.
+		err := job.With("npm_config_prefer_offline=true").Run(ctx, command...)
+		if exit, failed := errors.AsType[*link.ExitError](err); !failed || !strings.Contains(exit.Stderr, "ETARGET") {
+			return err
+		}
+	case n.manager.name == yarn:
+		job = job.With("YARN_REGISTRY=" + n.Registry.URL)
+	case n.manager.name == berry:
 		job = job.With(n.manager.boxEnv...).With("YARN_NPM_REGISTRY_SERVER="+n.Registry.URL, "YARN_UNSAFE_HTTP_WHITELIST=*",
 			"YARN_ENABLE_SCRIPTS=0", "YARN_ENABLE_IMMUTABLE_INSTALLS=0", "YARN_ENABLE_GLOBAL_CACHE=0", "YARN_ENABLE_MIRROR=0", "YARN_ENABLE_HARDENED_MODE=0")
 	}
-	return job.Run(ctx, slices.Concat([]string{n.program()}, n.manager.install[1:])...)
+	return job.Run(ctx, command...)
 }
