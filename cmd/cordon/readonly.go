@@ -15,23 +15,31 @@ const readOnlyAdvice = "the command tried to write into the dependencies, which 
 // read-only dependencies.
 func noticeReadOnlyDeps(stdio *box.Stdio) (tripped func() bool) {
 	var seen atomic.Bool
-	stdio.Stdout, stdio.Stderr = readOnlyNoticer{stdio.Stdout, &seen}, readOnlyNoticer{stdio.Stderr, &seen}
+	stdio.Stdout, stdio.Stderr = &readOnlyNoticer{Writer: stdio.Stdout, seen: &seen}, &readOnlyNoticer{Writer: stdio.Stderr, seen: &seen}
 	return seen.Load
 }
 
 type readOnlyNoticer struct {
 	io.Writer
 	seen *atomic.Bool
+	// recent is the end of the earlier writes, as a message may come in pieces.
+	recent []byte
 }
 
-// complaintSize is the largest write that is taken for a message, so that bulk data is not searched.
-const complaintSize = 16 << 10
+const (
+	// complaintSize is the largest write that is taken for a message, so that bulk data is not searched.
+	complaintSize = 16 << 10
+	recentSize    = 512
+)
 
-func (n readOnlyNoticer) Write(p []byte) (int, error) {
-	says := func(text string) bool { return bytes.Contains(p, []byte(text)) }
-	// Languages differ on the first letter's case.
-	if len(p) <= complaintSize && says("ead-only file system") && (says("deps/") || says("node_modules/")) {
-		n.seen.Store(true)
+func (n *readOnlyNoticer) Write(p []byte) (int, error) {
+	if len(p) <= complaintSize {
+		n.recent = append(n.recent[max(0, len(n.recent)-recentSize):], p...)
+		says := func(text string) bool { return bytes.Contains(n.recent, []byte(text)) }
+		// Languages differ on the first letter's case.
+		if says("ead-only file system") && (says("deps/") || says("node_modules/")) {
+			n.seen.Store(true)
+		}
 	}
 	return n.Writer.Write(p)
 }
