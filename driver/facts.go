@@ -70,6 +70,9 @@ func containerFacts(reported container.InspectResponse) inspect.Container {
 		CPUs:           float64(host.NanoCPUs) / 1e9,
 		LogDriver:      host.LogConfig.Type,
 	}
+	if host.Runtime == podmanRuntime {
+		facts.AddedCapabilities, facts.DroppedCapabilities = podmanCapabilities(facts), []string{"ALL"}
+	}
 	if host.PidsLimit != nil {
 		facts.Pids = *host.PidsLimit
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/cordon/cordon/gates"
@@ -42,8 +41,14 @@ func (d *Driver) Run(ctx context.Context, want policy.Container, guest string) (
 func (d *Driver) runContainer(ctx context.Context, want policy.Container, cage policy.Cage, guest string) (_ *Container, err error) {
 	config, host := spec(want, cage, guest)
 	// A request that is abandoned halfway would still make a container, and nobody would know its id.
-	created, err := d.api.ContainerCreate(context.WithoutCancel(ctx), config, host, nil, nil, want.Name)
-	if cage.Lasting && errdefs.IsConflict(err) {
+	create := func() (container.CreateResponse, error) {
+		return d.api.ContainerCreate(context.WithoutCancel(ctx), config, host, nil, nil, want.Name)
+	}
+	created, err := create()
+	if d.adaptToPodman(ctx, host, err) {
+		created, err = create()
+	}
+	if cage.Lasting && d.nameTaken(ctx, want.Name, err) {
 		return d.resume(ctx, want, guest)
 	}
 	if err != nil {
@@ -90,11 +95,13 @@ func (d *Driver) resume(ctx context.Context, want policy.Container, guest string
 
 func (d *Driver) start(ctx context.Context, id string) (*Container, error) {
 	attached, err := d.api.ContainerAttach(ctx, id, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
-	if err != nil {
-		return nil, d.explain("attach to the container", err)
+	// Podman sets the container up on attach, so a missing guest can fail either call.
+	if err == nil {
+		if err = d.api.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
+			attached.Close()
+		}
 	}
-	if err := d.api.ContainerStart(ctx, id, container.StartOptions{}); err != nil {
-		attached.Close()
+	if err != nil {
 		return nil, fault.New(fault.Failed, "%w: %w", ErrNotStarted, err).WithHint("`cordon doctor` checks the engine")
 	}
 	return &Container{ID: id, Stdio: &Stdio{attached: attached}}, nil
