@@ -50,6 +50,7 @@ func containerFacts(reported container.InspectResponse) inspect.Container {
 		Entrypoint:          slices.Concat(reported.Config.Entrypoint, reported.Config.Cmd),
 		Runtime:             host.Runtime,
 		Running:             reported.State.Running,
+		OutOfMemory:         reported.State.OOMKilled,
 		Labels:              reported.Config.Labels,
 		User:                reported.Config.User,
 		ExtraGroups:         host.GroupAdd,

@@ -14,9 +14,10 @@ import (
 
 func TestWhatIsUnknownIsRefused(t *testing.T) {
 	cases := map[string][]gates.Verdict{
-		"no verdicts":      nil,
-		"the zero verdict": {{}},
-		"an unknown role":  gates.Judge(inspect.Container{}, policy.Container{Role: "admin"}),
+		"no verdicts":                     nil,
+		"an engine that enforces nothing": {gates.JudgeEngine(inspect.Engine{})},
+		"the zero verdict":                {{}},
+		"an unknown role":                 gates.Judge(inspect.Container{}, policy.Container{Role: "admin"}),
 	}
 	for _, role := range policy.Roles() {
 		cases["no facts for "+string(role)] = gates.Judge(inspect.Container{}, policy.Container{Role: role})
@@ -29,8 +30,8 @@ func TestWhatIsUnknownIsRefused(t *testing.T) {
 }
 
 func TestTheKernelMustAgreeWithTheEngine(t *testing.T) {
-	want := policy.Container{Role: policy.RoleBox, Limits: policy.Limits{Memory: policy.GiB, Pids: 100}}
-	sound := inspect.Kernel{PID: 1, UID: 1000, NoNewPrivs: true, Seccomp: true, ReadOnlyRoot: true, Memory: policy.GiB, Pids: 100}
+	want := policy.Container{Role: policy.RoleBox, Limits: policy.Limits{Memory: policy.GiB, CPUs: 1, Pids: 100}}
+	sound := inspect.Kernel{PID: 1, UID: 1000, NoNewPrivs: true, Seccomp: true, ReadOnlyRoot: true, Memory: policy.GiB, CPUs: 1, Pids: 100}
 	if verdict := gates.JudgeKernel(sound, want); !verdict.OK {
 		t.Fatal(verdict)
 	}
@@ -43,8 +44,9 @@ func TestTheKernelMustAgreeWithTheEngine(t *testing.T) {
 		"a writable root":        func(k *inspect.Kernel) { k.ReadOnlyRoot = false },
 		"an interface":           func(k *inspect.Kernel) { k.Interfaces = []string{"eth0"} },
 		"more memory":            func(k *inspect.Kernel) { k.Memory *= 2 },
-		"unlimited memory":       func(k *inspect.Kernel) { k.Memory = -1 },
-		"unlimited processes":    func(k *inspect.Kernel) { k.Pids = -1 },
+		"unlimited memory":       func(k *inspect.Kernel) { k.Memory = 0 },
+		"unlimited CPUs":         func(k *inspect.Kernel) { k.CPUs = 0 },
+		"unlimited processes":    func(k *inspect.Kernel) { k.Pids = 0 },
 	} {
 		seen := sound
 		spoil(&seen)

@@ -46,7 +46,10 @@ func (s subject) ports() Verdict {
 
 // limits also catches an engine that dropped a limit with no more than a warning.
 func (s subject) limits() Verdict {
-	facts, want := s.facts, s.want.Limits
+	return judgeLimits(policy.Limits{Memory: s.facts.Memory, CPUs: s.facts.CPUs, Pids: s.facts.Pids}, s.want.Limits)
+}
+
+func judgeLimits(facts, want policy.Limits) Verdict {
 	switch {
 	case facts.Memory <= 0 || facts.Memory > want.Memory:
 		return refuse("memory is not limited to %s", want.Memory)

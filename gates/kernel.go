@@ -34,10 +34,19 @@ func judgeKernel(seen inspect.Kernel, want policy.Container) Verdict {
 		return refuse("the root file system is writable")
 	case len(seen.Interfaces) > 0:
 		return refuse("the network interfaces %s are up", strings.Join(seen.Interfaces, ", "))
-	case !gVisor && (seen.Memory < 0 || seen.Memory > want.Limits.Memory):
-		return refuse("the memory limit is not in force")
-	case !gVisor && (seen.Pids < 0 || seen.Pids > want.Limits.Pids):
-		return refuse("the process limit is not in force")
+	}
+	// A rootless engine can report limits that it does not apply.
+	if limits := judgeLimits(policy.Limits{Memory: seen.Memory, CPUs: seen.CPUs, Pids: seen.Pids}, want.Limits); !limits.OK && !gVisor {
+		return limits
 	}
 	return pass("the view from inside agrees")
+}
+
+// JudgeEngine refuses an engine that says that it cannot enforce what every role needs. For a
+// runtime with a kernel of its own, nothing inside would show that.
+func JudgeEngine(engine inspect.Engine) Verdict {
+	if !engine.Seccomp || !engine.MemoryLimit || !engine.CPULimit || !engine.PidsLimit {
+		return refuse("it cannot enforce seccomp and the limits on memory, CPUs and processes").named("engine")
+	}
+	return pass("it can enforce seccomp and every limit").named("engine")
 }

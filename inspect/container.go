@@ -16,6 +16,8 @@ type Container struct {
 	Runtime    string            `json:"runtime"`
 	Running    bool              `json:"running"`
 	Labels     map[string]string `json:"labels"`
+	// OutOfMemory is set when the kernel has killed something in it for lack of memory.
+	OutOfMemory bool `json:"outOfMemory"`
 
 	User         string   `json:"user"`
 	ExtraGroups  []string `json:"extraGroups"`

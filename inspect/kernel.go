@@ -14,7 +14,8 @@ type Kernel struct {
 	PID          int    `json:"pid"`
 	// Interfaces lists those that are up, loopback aside.
 	Interfaces []string `json:"interfaces"`
-	// Memory and Pids are the control group's limits: zero if it is hidden, -1 if there is none.
+	// These are the control group's limits: zero if there is none, or if it cannot be read.
 	Memory policy.Size `json:"memory"`
+	CPUs   float64     `json:"cpus"`
 	Pids   int64       `json:"pids"`
 }

@@ -35,6 +35,7 @@ func readKernel() (inspect.Kernel, error) {
 		Seccomp:      field(string(status), "Seccomp:") == "2",
 		ReadOnlyRoot: root.Flags&unix.ST_RDONLY != 0,
 		Memory:       policy.Size(limitIn(readControl("memory.max", "memory/memory.limit_in_bytes"))),
+		CPUs:         readCPULimit(),
 		Pids:         limitIn(readControl("pids.max", "pids/pids.max")),
 	}
 	for _, found := range interfaces {
@@ -55,12 +56,18 @@ func readControl(v2, v1 string) string {
 	return ""
 }
 
+// limitIn is zero for anything but a positive number. Kernels write "max" or -1 for no limit.
 func limitIn(content string) int64 {
-	limit, err := strconv.ParseInt(content, 10, 64)
-	if err != nil && content != "" {
-		return -1
+	limit, _ := strconv.ParseInt(content, 10, 64)
+	return max(0, limit)
+}
+
+func readCPULimit() float64 {
+	quota, period, together := strings.Cut(readControl("cpu.max", "cpu/cpu.cfs_quota_us"), " ")
+	if !together {
+		period = readControl("cpu.max", "cpu/cpu.cfs_period_us")
 	}
-	return limit
+	return float64(limitIn(quota)) / float64(max(1, limitIn(period)))
 }
 
 // field returns the value on the line that starts with name.
