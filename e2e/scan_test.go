@@ -25,7 +25,6 @@ func TestScan(t *testing.T) {
 	repo.Git(t, "switch", "-c", "side")
 	repo.Commit(t, testenv.Files{".envrc": "touch marker\n"})
 	repo.Git(t, "switch", "main")
-	checkout := []string{".vscode/tasks.json:1", ".gitattributes:1"}
 
 	t.Run("a source", func(t *testing.T) {
 		t.Parallel()
@@ -56,8 +55,10 @@ func TestScan(t *testing.T) {
 		t.Parallel()
 		folder := testenv.NewRepo(t, testenv.Files{".gitignore": ".vscode\n", ".gitattributes": ".vscode export-ignore\n"})
 		testenv.Files{".vscode/tasks.json": task, ".git/hooks/post-checkout": "#!/bin/sh\n"}.Write(t, folder.Dir)
-		want := slices.Insert(checkout, 1, ".git/original/hooks/post-checkout")
-		if got := scanPlaces(t, testenv.New(t), folder.Dir); !slices.Equal(got, want) {
+		folder.Git(t, "init", "inner")
+		folder.Git(t, "-C", "inner", "config", "core.pager", "touch marker")
+		want := []string{".vscode/tasks.json:1", ".git/original-in/inner/dot.git/config", ".git/original/hooks/post-checkout", ".gitattributes:1"}
+		if got := scanPlaces(t, testenv.New(t), folder.Dir); !slices.EqualFunc(got, want, strings.HasPrefix) {
 			t.Errorf("found %q, want %q", got, want)
 		}
 	})
