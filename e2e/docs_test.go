@@ -44,7 +44,7 @@ func manualPages(t *testing.T) map[string]string {
 			pages[name] = string(text)
 		}
 	}
-	if pages["README.md"] == "" {
+	if len(pages) == 0 {
 		t.Fatal("the manual was not found")
 	}
 	return pages
@@ -133,9 +133,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		}
 		t.Run(path.Base(name), func(t *testing.T) {
 			t.Parallel()
-			reader := manualReader{Env: testenv.New(t), forge: testenv.NewGitServer(t), urls: map[string]string{}}
-			reader.Dir = testenv.NewRepo(t, project).Dir
-			reader.origin = testenv.NewRepo(t, project).Dir
+			reader := manualReader{
+				Env:   testenv.New(t).In(testenv.NewRepo(t, project).Dir),
+				forge: testenv.NewGitServer(t), origin: testenv.NewRepo(t, project).Dir, urls: map[string]string{},
+			}
 			for _, command := range shown {
 				reader.follow(t, command)
 			}

@@ -39,7 +39,7 @@ func New(t testing.TB) *Env {
 	engine, _ := engineVars()
 	env := newEnv(t).With(engine...)
 	t.Cleanup(func() {
-		if result := env.Cordon(t, "destroy", "--all", "--force"); result.Code != 0 {
+		if result := env.In("/").Cordon(t, "destroy", "--all", "--force"); result.Code != 0 {
 			t.Logf("cleaning up: %s", result)
 		}
 		removeOwned(t, env.Owner())
