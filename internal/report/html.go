@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect/scan"
+	"github.com/cordon/cordon/policy"
 )
 
 //go:embed page.css
@@ -32,7 +33,7 @@ func (r Report) WriteHTML(w io.Writer) error {
 		el("header", el("p", "cordon report"), el("h1", text(r.Box.Name)), el("strong"+severityClass(r.Worst()), text(r.Summary()))),
 		el("dl", each(r.facts(), func(f fact) markup { return el("dt", text(f.name)) + el("dd", text(f.value)) })),
 		section("What it tried", alertTable(r.alerts())),
-		section("Timeline", each(r.Phases, timeline)),
+		section(`Timeline <small class="quiet">ticks are programs, dots are actions</small>`, each(r.Phases, timeline)),
 		section("Process tree", each(r.Phases, processTree)),
 		section("What would run unasked, or is hidden", findingTable(r.Findings)),
 		section("What the review ran", each(r.Runs, runDetails)),
@@ -119,6 +120,9 @@ func processTree(phase Phase) markup {
 	}
 	shown := phase.excerpt(pageProcesses)
 	groups := byProcess(gravest(phase.Actions, pageActions), shown)
+	deeds := func(process int) markup {
+		return each(groups[process], func(a Action) markup { return el("p"+severityClass(a.Severity), text(a.Message)) })
+	}
 	var tree []markup
 	depth := -1
 	closeTo := func(to int) {
@@ -132,13 +136,12 @@ func processTree(phase Phase) markup {
 		} else {
 			tree = append(tree, "</li>")
 		}
-		tree = append(tree, "<li>", el("code"+attr("title", process.Path), text(commandLine(process.Args))),
-			each(groups[process.ID], func(a Action) markup { return el("p"+severityClass(a.Severity), text(a.Message)) }))
+		tree = append(tree, "<li>", el("code"+attr("title", process.Path), text(commandLine(process.Args))), deeds(process.ID))
 	}
 	closeTo(-1)
 	details := markup(`details class="tree"`)
-	if len(shown) <= textProcesses || len(Report{Phases: []Phase{phase}}.alerts()) > 0 {
+	if phase.Phase == policy.PhaseRun || len(phase.alerts()) > 0 {
 		details += " open"
 	}
-	return el(details, el("summary", text(phase.title())), join(tree), more(len(phase.Processes)-len(shown)))
+	return el(details, el("summary", text(phase.title())), join(tree), deeds(0), more(len(phase.Processes)-len(shown)))
 }

@@ -103,7 +103,7 @@ func (p Phase) excerpt(limit int) []Process {
 			chosen[id] = true
 		}
 	}
-	for _, action := range (Report{Phases: []Phase{p}}).alerts() {
+	for _, action := range p.alerts() {
 		choose(action.Process)
 	}
 	byDepth := slices.SortedStableFunc(slices.Values(p.Processes), func(a, b Process) int { return a.depth - b.depth })

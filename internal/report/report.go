@@ -147,12 +147,22 @@ type alert struct {
 func (r Report) alerts() []alert {
 	var alerts []alert
 	for _, phase := range r.Phases {
-		for _, action := range phase.Actions {
-			if action.Severity > scan.Info {
-				alerts = append(alerts, alert{action, phase.Phase})
-			}
+		alerts = append(alerts, phase.alerts()...)
+	}
+	return worstFirst(alerts)
+}
+
+func (p Phase) alerts() []alert {
+	var alerts []alert
+	for _, action := range p.Actions {
+		if action.Severity > scan.Info {
+			alerts = append(alerts, alert{action, p.Phase})
 		}
 	}
+	return worstFirst(alerts)
+}
+
+func worstFirst(alerts []alert) []alert {
 	slices.SortStableFunc(alerts, func(a, b alert) int { return cmp.Compare(b.Severity, a.Severity) })
 	return alerts
 }

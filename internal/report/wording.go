@@ -56,6 +56,9 @@ func (p Phase) title() string {
 }
 
 func (p Phase) summary() string {
+	if p.Phase == policy.PhaseClone || p.Phase == policy.PhaseAgent {
+		return "from the gateway's log"
+	}
 	summary := counted(len(p.Processes), "program") + ", " + p.End.Sub(p.Start).Round(time.Millisecond).String()
 	if p.Cached {
 		summary += ", recorded when the cached image was built on " + p.Start.UTC().Format(time.DateOnly)
