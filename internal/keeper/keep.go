@@ -153,7 +153,7 @@ func (k *keeper) serve(conn *net.UnixConn) {
 		k.stop()
 		hold(conn)
 	}
-	defer conn.Close()
+	defer conn.Close() //nolint:errcheck // all was sent, or the client has gone
 	if err != nil {
 		return
 	}
@@ -201,9 +201,25 @@ func (k *keeper) openStream() (*link.Stream, error) {
 }
 
 func (k *keeper) saveLastWord() {
-	if cause := k.session.link.Err(); cause != link.ErrLost { //nolint:errorlint // the bare error says nothing more
-		_ = store.WriteJSON(k.lastWordFile(), fault.From(cause)) // Without it, the message is only vaguer.
+	cause := k.session.link.Err()
+	if cause == link.ErrLost { //nolint:errorlint // the bare error says nothing more
+		if !k.session.diedOfMemory() {
+			return
+		}
+		cause = fault.New(fault.Limit, "%s", link.LimitMemory.Advice())
 	}
+	_ = store.WriteJSON(k.lastWordFile(), fault.From(cause)) // Without it, the message is only vaguer.
+}
+
+// diedOfMemory asks the engine why a container ended. Under gVisor, the limit ends all of it at once.
+func (s *Session) diedOfMemory() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), stopPatience)
+	defer cancel()
+	if s.driver.StopContainer(ctx, s.ID) != nil { // It waits until the engine has taken note.
+		return false
+	}
+	facts, err := s.driver.Inspect(ctx, s.ID, s.want)
+	return err == nil && facts.OutOfMemory
 }
 
 // client is a command's connection, which is not cut before the reason can be read.

@@ -61,7 +61,7 @@ func (r Remote) dialOrStart(ctx context.Context) (*net.UnixConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer listener.Close()
+	defer listener.Close() //nolint:errcheck // the keeper has its own copy
 	conn, err := dialSocket(path)
 	if err != nil {
 		return nil, err

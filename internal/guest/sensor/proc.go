@@ -22,8 +22,8 @@ func readProc(pid int, name string, buffer []byte) string {
 	if err != nil {
 		return ""
 	}
-	defer unix.Close(fd)
 	n, _ := unix.Read(fd, buffer)
+	_ = unix.Close(fd)
 	return string(buffer[:max(n, 0)])
 }
 

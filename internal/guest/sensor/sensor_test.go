@@ -310,7 +310,7 @@ func BenchmarkDial(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	defer sink.Close()
+	b.Cleanup(func() { _ = sink.Close() })
 	b.ResetTimer()
 	r.sh(b, fmt.Sprintf("for ((i = 0; i < %d; i++)); do : >/dev/udp/127.0.0.1/%d; done", b.N, sink.LocalAddr().(*net.UDPAddr).Port))
 }
