@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cordon/cordon/inspect/scan"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/termsafe"
 	"github.com/cordon/cordon/internal/work/checkout"
 	"github.com/cordon/cordon/internal/work/landing"
+	"github.com/cordon/cordon/internal/work/mirror"
 	"github.com/cordon/cordon/internal/work/snapshot"
 )
 
@@ -72,13 +74,13 @@ func (b *Box) Pull(ctx context.Context, options PullOptions) (pulled Pulled, err
 		if shown, ok := state.Work.Shown[options.Worktree]; ok && shown != changes.To {
 			b.client.progress.Warn("the box's files have changed since you last ran `cordon diff`")
 		}
+		if options.Patch == nil {
+			return p.land(ctx, stream)
+		}
 		if err := p.confirmRisks(); err != nil {
 			return err
 		}
-		if options.Patch != nil {
-			return options.Patch(stream)
-		}
-		return p.land(ctx, stream)
+		return options.Patch(stream)
 	})
 	if err != nil {
 		return Pulled{}, err
@@ -91,33 +93,6 @@ func (o PullOptions) check() error {
 		return fault.New(fault.Usage, "work comes out as a patch, as a branch or by --apply, not in two ways at once").WithHint("choose one")
 	}
 	return nil
-}
-
-// destination finds the checkout that receives the work.
-func (b *Box) destination(ctx context.Context, state store.State, options PullOptions) (*checkout.Checkout, error) {
-	dir, err := checkout.Resolve(cmp.Or(options.Into, "."))
-	if err != nil {
-		return nil, fault.New(fault.NotFound, "%w", err)
-	}
-	folder := state.Work.Folder
-	top, inWorktree := checkout.Top(dir)
-	if folder != "" && strings.HasPrefix(dir+"/", folder+"/") && len(top) <= len(folder) {
-		return checkout.Open(folder)
-	}
-	if inWorktree {
-		here, err := checkout.Open(top)
-		if folder == "" || options.Into != "" || err == nil && landing.Has(ctx, here, cmp.Or(state.Work.Base, state.Commit)) {
-			return here, err
-		}
-	}
-	if options.Into != "" {
-		return checkout.Open(dir)
-	}
-	if folder != "" {
-		return checkout.Open(folder)
-	}
-	return nil, fault.New(fault.Usage, "%s is not in a git checkout that could receive the work", dir).
-		WithHint("go to your clone, or write a patch with `cordon pull %s --patch FILE`", b.name)
 }
 
 // pull is one Pull under way.
@@ -135,7 +110,7 @@ func (p *pull) confirmRisks() error {
 		return nil
 	}
 	const shown = 20
-	lines := []string{"the changes add something that would run unasked on your machine, or that is hidden:"}
+	lines := []string{"the changes could run something unasked on your machine, or hide or expose something:"}
 	for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
 		lines = append(lines, termsafe.Line(strings.TrimSpace(fmt.Sprintf("%s: %s %s", risk.Location(), risk.Message, risk.Command))))
 	}
@@ -156,6 +131,19 @@ func (p *pull) land(ctx context.Context, pack io.Reader) error {
 		return err
 	}
 	defer arrived.Close()
+	exposed, err := arrived.Exposed()
+	if err != nil {
+		return err
+	}
+	if len(exposed) > 0 {
+		p.Risks = slices.Insert(p.Risks, 0, scan.Finding{
+			Rule: "unignored", Severity: scan.Warning, Path: ".gitignore",
+			Message: "your " + mirror.Sample(exposed) + " would no longer be ignored, and so would go into boxes and commits",
+		})
+	}
+	if err := p.confirmRisks(); err != nil {
+		return err
+	}
 	if p.options.Apply {
 		return p.apply(ctx, arrived)
 	}

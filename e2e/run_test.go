@@ -41,6 +41,11 @@ func TestRun(t *testing.T) {
 	env.Cordon(t, "pull", "--apply").Want(t, 5, "nothing was changed")
 	env.Cordon(t, "run", "--overwrite", "--", "cat", "a").Want(t, 0, "host")
 
+	// The box cannot get at ignored files by having them uncovered.
+	run("echo other >.gitignore").Want(t, 0)
+	env.Cordon(t, "pull", "--apply").Want(t, 7, "your .env would no longer be ignored")
+	run("git checkout -q .gitignore").Want(t, 0)
+
 	onHost(t, env, "git checkout -qb topic; git commit -qam second")
 	wantPrinted(t, run("git status --short --branch; git log --format=%s -1").Want(t, 0).Stdout, "## topic\nsecond\n")
 	env.Must(t, "destroy")

@@ -44,6 +44,11 @@ type Listing struct {
 // List walks the folder. The files of a submodule are listed like any others.
 func (c *Checkout) List() (Listing, error) { return c.list(&walker{userIgnores: userIgnores()}) }
 
+// ListWith is List as it would be if the .gitignore files at the given paths held other patterns.
+func (c *Checkout) ListWith(ignoreFiles map[string]string) (Listing, error) {
+	return c.list(&walker{userIgnores: userIgnores(), replaced: ignoreFiles})
+}
+
 // ListAll is List without the folder's own ignore rules, which a hostile one can hide behind. It
 // passes over only the untracked folders that package managers fill.
 func (c *Checkout) ListAll() (Listing, error) {
@@ -78,6 +83,7 @@ const openFolder = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_C
 type walker struct {
 	top         *Checkout
 	userIgnores []byte
+	replaced    map[string]string
 	all         bool
 	group       errgroup.Group
 
@@ -100,10 +106,13 @@ func (w *walker) walk(fd int, at place) error {
 			return err
 		}
 	}
-	if slices.Contains(names, ".gitignore") && !at.ignored && !w.all {
-		if at, err = at.withIgnoreFile(fd); err != nil {
-			return err
-		}
+	if patterns, ok := w.replaced[at.prefix+".gitignore"]; ok {
+		at, err = at.with([]byte(patterns))
+	} else if slices.Contains(names, ".gitignore") && !at.ignored && !w.all {
+		at, err = at.withIgnoreFile(fd)
+	}
+	if err != nil {
+		return err
 	}
 	files := make([]File, 0, len(names))
 	for _, name := range names {

@@ -1,0 +1,39 @@
+package box
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/checkout"
+	"github.com/cordon/cordon/internal/work/landing"
+)
+
+// destination finds the checkout that receives the work.
+func (b *Box) destination(ctx context.Context, state store.State, options PullOptions) (*checkout.Checkout, error) {
+	dir, err := checkout.Resolve(cmp.Or(options.Into, "."))
+	if err != nil {
+		return nil, fault.New(fault.NotFound, "%w", err)
+	}
+	folder := state.Work.Folder
+	top, inWorktree := checkout.Top(dir)
+	if folder != "" && strings.HasPrefix(dir+"/", folder+"/") && len(top) <= len(folder) {
+		return checkout.Open(folder)
+	}
+	if inWorktree {
+		here, err := checkout.Open(top)
+		if folder == "" || options.Into != "" || err == nil && landing.Has(ctx, here, cmp.Or(state.Work.Base, state.Commit)) {
+			return here, err
+		}
+	}
+	if options.Into != "" {
+		return checkout.Open(dir)
+	}
+	if folder != "" {
+		return checkout.Open(folder)
+	}
+	return nil, fault.New(fault.Usage, "%s is not in a git checkout that could receive the work", dir).
+		WithHint("go to your clone, or write a patch with `cordon pull %s --patch FILE`", b.name)
+}
