@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/cordon/cordon/driver"
+	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
@@ -182,6 +183,9 @@ func (d *draft) phase(ctx context.Context, name string, run func(context.Context
 
 // fit completes the limits for an engine, and refuses settings that it cannot honour.
 func fit(settings policy.Settings, engine inspect.Engine) (policy.Limits, error) {
+	if err := gates.Refusal([]gates.Verdict{gates.JudgeEngine(engine)}); err != nil {
+		return policy.Limits{}, err
+	}
 	limits := settings.Fit(engine.Memory, engine.CPUs)
 	if limits.CPUs > float64(engine.CPUs) {
 		return limits, fault.New(fault.Usage, "the engine has %d CPUs, not %g", engine.CPUs, limits.CPUs).WithHint("lower --cpus")

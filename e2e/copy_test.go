@@ -51,7 +51,7 @@ func TestCopy(t *testing.T) {
 		env.Must(t, "cp", "out", at("/tmp/in"))
 		env.Sh(t, name, "cat /tmp/in").Want(t, 0, "scratch")
 		wantPrinted(t, onHost(t, env, "grep -c ^cordon: passwd"), "1\n")
-		env.Cordon(t, "cp", "out", at("/usr/bin/")).Want(t, 4, "read-only", "hint:")
+		env.Cordon(t, "cp", "out", at("/usr/bin/")).Want(t, 4, "a box can write to")
 	})
 	t.Run("a planted link writes nothing outside", func(t *testing.T) {
 		env, outside := user.In(t.TempDir()), t.TempDir()
