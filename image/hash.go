@@ -73,7 +73,7 @@ func (s Survey) digest() string {
 func (r *Recipe) seal(owner string, settings policy.Settings) {
 	short, long := xxhash.New(), sha256.New()
 	hashed := fields{io.MultiWriter(short, long)}
-	hashed.list(strconv.Itoa(format), r.Survey.Digest, r.toolchainKey, owner, r.request.Source)
+	hashed.list(strconv.Itoa(format), r.Digest, r.toolchainKey, owner, r.request.Source)
 	hashed.list(string(settings.Network))
 	hashed.list(slices.Sorted(slices.Values(settings.Allow))...)
 	hashed.list(slices.Sorted(slices.Values(settings.Deny))...)

@@ -64,7 +64,7 @@ func (m Maker) pull(ctx context.Context, reference, tag string) error {
 		return err
 	}
 	archive, writer := io.Pipe()
-	defer archive.Close()
+	defer archive.CloseWithError(nil)
 	go func() { writer.CloseWithError(tarball.Write(local, pulled, writer)) }()
 	return m.Driver.LoadImage(ctx, archive)
 }

@@ -87,9 +87,22 @@ func surveyOf(files *tree.Tree, subdirs []string, withDeps bool) (survey Survey,
 			survey.Notes = append(survey.Notes, fmt.Sprintf("%s has no lockfile, so its dependencies are unpinned; the image is reused for a week", describe(*project)))
 		}
 	}
+	survey.Notes = append(survey.Notes, misspelled(files)...)
 	survey.Read = files.Loaded()
 	survey.Digest = survey.digest()
 	return survey, nil
+}
+
+// misspelled points out manifests at the root that work only where file names ignore letter case.
+func misspelled(files *tree.Tree) (notes []string) {
+	known := strings.Fields("package.json package-lock.json yarn.lock pnpm-lock.yaml .nvmrc requirements.txt pyproject.toml go.mod Cargo.toml Gemfile pom.xml")
+	for _, name := range files.Under(".") {
+		i := slices.IndexFunc(known, func(manifest string) bool { return len(name) == len(manifest) && strings.EqualFold(name, manifest) })
+		if i >= 0 && !files.Has(known[i]) {
+			notes = append(notes, fmt.Sprintf("%s was passed over: on Linux it must be spelled %s", name, known[i]))
+		}
+	}
+	return notes
 }
 
 // staged returns all that the project's install can read.

@@ -1,12 +1,12 @@
 package image
 
 import (
-	"bytes"
 	"fmt"
 	"io/fs"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -93,6 +93,12 @@ func TestTheHashChangesWithEveryFileThatTheInstallCanReadAndNoOther(t *testing.T
 			}
 		}
 	})
+}
+
+func TestAManifestInAnotherLetterCaseIsPointedOut(t *testing.T) {
+	if notes := surveyed(t, map[string]string{"Package.JSON": "{}"}).Notes; len(notes) != 1 || !strings.Contains(notes[0], "spelled package.json") {
+		t.Errorf("the notes are %q", notes)
+	}
 }
 
 func sealed(change func(*Recipe, *policy.Settings)) *Recipe {
@@ -184,7 +190,7 @@ func FuzzManifests(f *testing.F) {
 				}
 			}
 			for _, wish := range project.Tools {
-				if len(bytes.Trim([]byte(wish.Version.Pin), "0123456789.")) > 0 {
+				if strings.Trim(wish.Version.Pin, "0123456789.") != "" {
 					t.Fatalf("the pin %q is not a version", wish.Version.Pin)
 				}
 			}

@@ -138,7 +138,7 @@ func (n nodeInstall) fetch(ctx context.Context) error {
 	if err := n.checkSources(); err != nil {
 		return err
 	}
-	n.Job = n.With("GIT_ALLOW_PROTOCOL=none")
+	n.Job = n.With("GIT_ALLOW_PROTOCOL=none", "YARN_ENABLE_SCRIPTS=0")
 	if n.manager.program == npm || n.manager.program == yarn {
 		preload := path.Join(policy.TempDir, "no-spawn.cjs")
 		if err := n.WriteFile(ctx, preload, []byte(nodeNoSpawn)); err != nil {
@@ -171,7 +171,7 @@ func (n nodeInstall) download(ctx context.Context, cache string) error {
 		job = job.With("YARN_REGISTRY=" + n.Registry.URL)
 	case n.manager.name == berry:
 		job = job.With(n.manager.boxEnv...).With("YARN_NPM_REGISTRY_SERVER="+n.Registry.URL, "YARN_UNSAFE_HTTP_WHITELIST=*",
-			"YARN_ENABLE_SCRIPTS=0", "YARN_ENABLE_IMMUTABLE_INSTALLS=0", "YARN_ENABLE_GLOBAL_CACHE=0", "YARN_ENABLE_MIRROR=0", "YARN_ENABLE_HARDENED_MODE=0")
+			"YARN_ENABLE_IMMUTABLE_INSTALLS=0", "YARN_ENABLE_GLOBAL_CACHE=0", "YARN_ENABLE_MIRROR=0", "YARN_ENABLE_HARDENED_MODE=0")
 	}
 	return job.Run(ctx, command...)
 }

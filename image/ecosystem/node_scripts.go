@@ -23,26 +23,34 @@ func (node) Scripts(ctx context.Context, job Job) error {
 	if err != nil {
 		return err
 	}
-	if _, err := job.Output(ctx, "test", "-e", install.deferral()); err == nil {
-		cache := path.Join(policy.DepsDir, nodeEcosystem, "cache")
-		if err := cmp.Or(install.download(ctx, cache), job.Run(ctx, "rm", "-rf", cache, install.deferral())); err != nil {
-			return err
-		}
-	}
-	scripted, err := install.scripted(ctx)
-	if err != nil {
-		return err
-	}
 	prefix, err := Ask(ctx, job.Runner, "node", "-p", `path.resolve(process.execPath, "../..")`)
 	if err != nil {
 		return err
 	}
 	install.Job = install.With("npm_config_nodedir="+prefix, "npm_config_cache="+path.Join(policy.TempDir, npm))
+	if _, err := job.Output(ctx, "test", "-e", install.deferral()); err == nil {
+		return install.whole(ctx)
+	}
+	return install.buildAll(ctx)
+}
 
+// whole does a deferred install as the manager would by itself, since only it knows how to build
+// a git dependency. The project's own scripts are not in the staged manifests.
+func (n nodeInstall) whole(ctx context.Context) error {
+	n.manager.install = slices.DeleteFunc(n.manager.install, func(arg string) bool { return arg == "--ignore-scripts" || arg == "--mode=skip-build" })
+	cache := path.Join(policy.DepsDir, nodeEcosystem, "cache")
+	return cmp.Or(n.download(ctx, cache), n.Run(ctx, "rm", "-rf", cache, n.deferral()), n.relink(ctx))
+}
+
+func (n nodeInstall) buildAll(ctx context.Context) error {
+	scripted, err := n.scripted(ctx)
+	if err != nil {
+		return err
+	}
 	var failed []string
 	var cause error
 	for _, dependency := range scripted {
-		err := install.build(ctx, dependency)
+		err := n.build(ctx, dependency)
 		if _, exited := errors.AsType[*link.ExitError](err); err != nil && !exited {
 			return err
 		}
@@ -50,7 +58,7 @@ func (node) Scripts(ctx context.Context, job Job) error {
 			failed, cause = append(failed, dependency.Name), cmp.Or(cause, err)
 		}
 	}
-	if err := install.relink(ctx); err != nil || cause == nil {
+	if err := n.relink(ctx); err != nil || cause == nil {
 		return err
 	}
 	return Incomplete(fmt.Errorf("the install script of %s failed: %w", strings.Join(failed, ", "), cause))

@@ -181,7 +181,7 @@ func TestNodeNamesTheDependencyThatThePolicyRulesOut(t *testing.T) {
 		"https://allowed.invalid/r.git": "clone-then-cut", "https://other.invalid/a.tgz": "--allow other.invalid",
 	} {
 		err := install.checkSource("left-pad", spec)
-		if (err == nil) != (want == "") || err != nil && !(strings.Contains(err.Error(), "left-pad") && strings.Contains(fault.From(err).Hint, want)) {
+		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), "left-pad") || !strings.Contains(fault.From(err).Hint, want)) {
 			t.Errorf("%s gave %v", spec, err)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"iter"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -55,8 +56,8 @@ func Match(pattern, name string) bool {
 			}
 			continue
 		}
-		for i := len(elements) - 1; i >= 0; i-- {
-			reached[i+1] = reached[i] && matchElement(part, elements[i])
+		for i, element := range slices.Backward(elements) {
+			reached[i+1] = reached[i] && matchElement(part, element)
 		}
 		reached[0] = false
 	}

@@ -24,8 +24,8 @@ func Read(ctx context.Context, runner link.Runner, dir string, use func(*Tree) e
 	defer cancel()
 	requests, requester := io.Pipe()
 	answers, answerer := io.Pipe()
-	defer requester.Close()
-	defer answers.Close()
+	defer requester.CloseWithError(nil)
+	defer answers.CloseWithError(nil)
 	go func() {
 		err := link.Run(ctx, runner, link.Tool("tree-serve", dir), requests, answerer)
 		answerer.CloseWithError(cmp.Or(err, io.ErrUnexpectedEOF))

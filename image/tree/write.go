@@ -11,7 +11,7 @@ import (
 // Write copies every file of the tree into a folder of a container.
 func Write(ctx context.Context, runner link.Runner, dir string, files *Tree) error {
 	reader, writer := io.Pipe()
-	defer reader.Close()
+	defer reader.CloseWithError(nil)
 	go func() { writer.CloseWithError(files.pack(writer)) }()
 	return link.Run(ctx, runner, link.Tool("tree-write", dir), reader, nil)
 }
