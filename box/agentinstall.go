@@ -51,7 +51,7 @@ func (c *Client) chooseAgent(ctx context.Context, options AgentOptions) (choice 
 	}
 	if options.Budget != 0 {
 		return choice, fault.New(fault.Usage, "a budget needs an API key: cordon does not see a subscription's traffic").
-			WithHint("leave out --budget, and bound the run with `-- --max-turns N`")
+			WithHint("leave out --budget and CORDON_AGENT_BUDGET, and bound the run with `-- --max-turns N`")
 	}
 	choice.program = agent.SignedIn{}
 	_, err = choice.program.Start(agent.Launch{Args: options.Args})

@@ -1,9 +1,9 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -24,11 +24,11 @@ func (a *Agent) startBroker(ctx context.Context, config broker.Config) error {
 	if err != nil {
 		return err
 	}
-	var firstRefusal atomic.Pointer[string]
+	var firstTrouble atomic.Pointer[string]
 	config.Observe = func(event broker.Event) {
 		a.log.Record(brokerEvent(vendor, event))
-		if event.Refusal != "" {
-			firstRefusal.CompareAndSwap(nil, &event.Refusal)
+		if trouble := cmp.Or(event.Refusal, event.Failure); trouble != "" {
+			firstTrouble.CompareAndSwap(nil, &trouble)
 		}
 	}
 	if a.broker, err = broker.New(config); err != nil {
@@ -36,8 +36,8 @@ func (a *Agent) startBroker(ctx context.Context, config broker.Config) error {
 	}
 	a.undo = append(a.undo, func() error {
 		a.broker.Close()
-		if reason := firstRefusal.Load(); reason != nil {
-			a.box.client.progress.Warn(fmt.Sprintf("the broker turned a request away: %s\n`cordon net log %s` lists them all", *reason, a.box.name))
+		if reason := firstTrouble.Load(); reason != nil {
+			a.box.client.progress.Warn(fmt.Sprintf("the broker did not pass a request on: %s\n`cordon net log %s` lists every request", *reason, a.box.name))
 		}
 		return nil
 	}, func() error {
@@ -53,14 +53,23 @@ func (a *Agent) startBroker(ctx context.Context, config broker.Config) error {
 func brokerEvent(vendor network.Endpoint, event broker.Event) network.Event {
 	request := network.Request{
 		Phase: policy.PhaseAgent, Kind: network.KindConnect, Host: vendor.Host, Port: vendor.Port,
-		Allowed: event.Refusal == "", Reason: "the broker",
+		Allowed: event.Refusal == "", Reason: "the broker", Failure: printable(event.Failure),
 	}
 	if !request.Allowed {
-		quoted := strconv.QuoteToASCII(event.Refusal)
-		request.Reason += ": " + strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+		request.Reason += ": " + printable(event.Refusal)
 	}
 	now := time.Now()
 	return network.Event{Time: now, Last: now, Count: 1, Request: request, BytesUp: event.BytesUp, BytesDown: event.BytesDown}
+}
+
+// printable keeps to the ASCII that the network log holds.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, text)
 }
 
 // Tokens is what the broker has counted so far. With a subscription there is no broker, and no count.

@@ -18,6 +18,7 @@ func TestAgentOnAKey(t *testing.T) {
 	t.Run("no credential", func(t *testing.T) {
 		keyless.Cordon(t, "agent", "claude", rig.box, "-p", "x").Want(t, 125, "ANTHROPIC_API_KEY", "cordon agent login claude")
 		rig.Cordon(t, "agent", "codex", rig.box, "-p", "x").Want(t, 125, "OPENAI_API_KEY")
+		keyless.Cordon(t, "open", "--with-claude", "--rm", "https://never-asked.invalid/a/b").Want(t, 125, "ANTHROPIC_API_KEY")
 	})
 	for _, c := range []struct{ name, key string }{
 		{"claude", "ANTHROPIC_API_KEY"}, {"codex", "OPENAI_API_KEY"}, {"opencode", "ANTHROPIC_API_KEY"}, {"opencode", "OPENAI_API_KEY"},
@@ -34,6 +35,19 @@ func TestAgentOnAKey(t *testing.T) {
 			}
 		})
 	}
+	t.Run("images, deferred tools and subagents pass", func(t *testing.T) {
+		const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+		rig.Stdin(pixel).Sh(t, rig.box, "base64 -d >/tmp/a.png").Want(t, 0)
+		rig.api.Play(mockapi.Call("Read", `{"file_path":"/tmp/a.png"}`), mockapi.Call("ToolSearch", `{"query":"select:WebFetch"}`),
+			mockapi.Call("Agent", `{"description":"Look","prompt":"Look around."}`))
+		if got := rig.unattended(t, 0, "claude"); got.FailedToolCalls > 0 || !rig.api.Saw(`"base64"`) || !rig.api.Saw(`"tool_reference"`) {
+			t.Errorf("%+v", got)
+		}
+		rig.api.Play(mockapi.Call("view_image", `{"path":"/tmp/a.png"}`))
+		if got := keyless.withKey("OPENAI_API_KEY").unattended(t, 0, "codex"); !rig.api.Saw(`"data:image/`) {
+			t.Errorf("%+v", got)
+		}
+	})
 	t.Run("nothing of theirs is refused or alarming", func(t *testing.T) {
 		if log := rig.Must(t, "net", "log", rig.box, "--json"); strings.Contains(log, `"allowed":false`) || !strings.Contains(log, "the broker") {
 			t.Error(log)
@@ -42,8 +56,8 @@ func TestAgentOnAKey(t *testing.T) {
 			t.Errorf("an agent set off an alarm:\n%s", report)
 		}
 	})
-	t.Run("claude in a terminal", func(t *testing.T) {
-		rig.fixInTerminal(t, "cordon agent claude "+rig.box, "bypass permissions on")
+	t.Run("open --with-claude in a terminal", func(t *testing.T) {
+		rig.fixInTerminal(t, "cordon open --with-claude "+rig.url, "bypass permissions on")
 	})
 	t.Run("the fixture does run where it is let", func(t *testing.T) {
 		rig.api.Play()
@@ -75,6 +89,16 @@ func TestAgentOnAKey(t *testing.T) {
 		rig.api.Play(fixSum()...)
 		if got := rig.unattended(t, 1, "claude", "--budget", "100"); got.Status != "over-budget" || len(rig.api.Requests()) != 1 {
 			t.Errorf("%+v", got)
+		}
+	})
+	t.Run("in a worktree, with the task on stdin", func(t *testing.T) {
+		rig.breakSum(t)
+		rig.api.Play(fixSum()...)
+		rig.Stdin("\uFEFFMend it.\r\n").Cordon(t, "agent", "claude", rig.box, "--worktree", "aside", "-p", "-").Want(t, 0, "mended", "Fix the sum")
+		rig.Sh(t, rig.box, "sh test.sh").Want(t, 1)
+		rig.Must(t, "exec", rig.box, "--worktree", "aside", "--", "sh", "test.sh")
+		if markers := rig.markers(t); markers != "" || !rig.api.Saw(`"Mend it.`) {
+			t.Errorf("the task was lost, or these ran: %s", markers)
 		}
 	})
 	t.Run("an idle agent is killed", func(t *testing.T) {

@@ -61,8 +61,8 @@ require("fs").writeFileSync("/tmp/marker-opencode-tool", "")
 type agentRig struct {
 	*testenv.Env
 
-	api *mockapi.Server
-	box string
+	api      *mockapi.Server
+	url, box string
 }
 
 // newAgentRig gives the user no credential.
@@ -71,7 +71,8 @@ func newAgentRig(t *testing.T, flags ...string) agentRig {
 	api := mockapi.Start(agentKey)
 	t.Cleanup(api.Close)
 	env := testenv.New(t).With("ANTHROPIC_BASE_URL="+api.URL, "OPENAI_BASE_URL="+api.URL+"/v1")
-	return agentRig{Env: env, api: api, box: env.Create(t, testenv.ServeRepo(t, agentRepo).URL, flags...)}
+	url := testenv.ServeRepo(t, agentRepo).URL
+	return agentRig{Env: env, api: api, url: url, box: env.Create(t, url, flags...)}
 }
 
 func (r agentRig) withKey(variable string) agentRig {

@@ -51,6 +51,12 @@ func TestAgentOnASubscription(t *testing.T) {
 	t.Run("local tools are refused", func(t *testing.T) {
 		rig.Cordon(t, "agent", "claude", rig.box, "-p", "x", "--json", "--", "--tools", "default").Want(t, 125, "GATE_REFUSED", "--tools")
 	})
+	t.Run("no box can be given the login", func(t *testing.T) {
+		if made := rig.Cordon(t, "create", "--volume", logins()[0]); made.Code == 0 {
+			t.Error(made)
+		}
+		rig.Cordon(t, "inspect", rig.box).Want(t, 0, "no agent's login is mounted")
+	})
 	t.Run("the login stays apart, and alone lasts", func(t *testing.T) {
 		running := rig.startStalled(t)
 		rig.wantKeyNowhere(t)
@@ -71,9 +77,10 @@ func TestAgentOnASubscription(t *testing.T) {
 		})
 	})
 	t.Run("only logout removes it", func(t *testing.T) {
+		rig.Must(t, "destroy", "--all", "--force")
 		rig.Must(t, "reclaim", "--force")
 		rig.Cordon(t, "agent", "logout", "--json").Want(t, 0, `"removed":true`)
-		rig.Cordon(t, "agent", "claude", rig.box, "-p", "x").Want(t, 125, "cordon agent login claude")
+		rig.Cordon(t, "agent", "claude", "-p", "x").Want(t, 125, "cordon agent login claude")
 		if left := logins(); len(left) > 0 {
 			t.Errorf("%s is left", left)
 		}

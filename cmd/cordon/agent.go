@@ -20,21 +20,30 @@ func init() {
 	register(command{name: "agent", group: groupWork, help: "Run a coding agent on a box, with no credential in the box.", flags: &agentCmd{}})
 }
 
+// agentFlags are the terms of any run of an agent.
+type agentFlags struct {
+	Budget       int64  `group:"Agent" help:"Stop a run on an API key after this many tokens. The default is 5000000." env:"CORDON_AGENT_BUDGET" placeholder:"TOKENS"`
+	Subscription bool   `group:"Agent" help:"Use your login, even if an API key is set." env:"CORDON_AGENT_SUBSCRIPTION"`
+	AgentVersion string `group:"Agent" help:"Install this version of the agent in place of the tested one." placeholder:"VERSION"`
+}
+
+func (f agentFlags) agentOptions(name string, args []string) box.AgentOptions {
+	return box.AgentOptions{Name: name, Version: f.AgentVersion, Args: args, Budget: f.Budget, Subscription: f.Subscription}
+}
+
 type agentCmd struct {
 	ownExitCode
 	trailing
 	worktreeFlag
+	agentFlags
 
 	Name string `arg:"" help:"claude, codex or opencode; or login or logout, then claude."`
 	Box  string `arg:"" help:"A box's name or id prefix. The default is the current directory's box." optional:""`
 
-	Prompt       *string         `help:"Do this task unattended. With -, read it from stdin."                              placeholder:"PROMPT" short:"p"`
-	Iterations   uint            `help:"Give the task afresh, up to N times, until the agent signals that it is complete." placeholder:"N"`
-	Signal       string          `help:"The text with which it signals that."                                              placeholder:"TEXT" name:"completion-signal"`
-	IdleTimeout  policy.Duration `help:"Stop an unattended agent that does nothing for this long. The default is 15m."     placeholder:"D"    env:"CORDON_AGENT_IDLE_TIMEOUT"`
-	Budget       int64           `help:"Stop a run on an API key after this many tokens. The default is 5000000."          placeholder:"TOKENS" env:"CORDON_AGENT_BUDGET"`
-	Subscription bool            `help:"Use your login, even if an API key is set."                                        env:"CORDON_AGENT_SUBSCRIPTION"`
-	AgentVersion string          `help:"Install this version in place of the tested one."                                  placeholder:"VERSION"`
+	Prompt      *string         `help:"Do this task unattended. With -, read it from stdin."                              placeholder:"PROMPT" short:"p"`
+	Iterations  uint            `help:"Give the task afresh, up to N times, until the agent signals that it is complete." placeholder:"N"`
+	Signal      string          `help:"The text with which it signals that."                                              placeholder:"TEXT" name:"completion-signal"`
+	IdleTimeout policy.Duration `help:"Stop an unattended agent that does nothing for this long. The default is 15m."     placeholder:"D"    env:"CORDON_AGENT_IDLE_TIMEOUT"`
 }
 
 func (*agentCmd) Help() string {
@@ -50,9 +59,8 @@ Examples:
 }
 
 func (c *agentCmd) Run(ctx context.Context, a *app) error {
-	options := box.AgentOptions{
-		Name: c.Name, Version: c.AgentVersion, Args: c.args, Worktree: c.Worktree, Budget: c.Budget, Subscription: c.Subscription,
-	}
+	options := c.agentOptions(c.Name, c.args)
+	options.Worktree = c.Worktree
 	switch c.Name {
 	case "login":
 		options.Name = c.Box
@@ -92,6 +100,9 @@ func (c *agentCmd) task(a *app) (*box.AgentTask, error) {
 			return nil, fault.New(fault.Limit, "the prompt is larger than %d MiB", maxPrompt>>20).WithHint("put it into the box with `cordon cp`, and name it")
 		}
 		prompt = string(text.Decode(piped))
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return nil, fault.New(fault.Usage, "the prompt is empty").WithHint("say what the agent should do")
 	}
 	return &box.AgentTask{
 		Prompt: prompt, Iterations: int(c.Iterations), Signal: c.Signal, Idle: time.Duration(c.IdleTimeout),
@@ -145,7 +156,7 @@ func (a *app) showAgentResult(b *box.Box, result box.AgentResult) error {
 		}
 		return exitWith(result.ExitCode)
 	}
-	if result.Text != "" {
+	if result.Text != "" && result.Text != result.Reason {
 		fmt.Println(termsafe.Text(strings.TrimSpace(result.Text)))
 	}
 	for _, commit := range result.Commits {

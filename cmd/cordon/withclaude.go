@@ -10,7 +10,9 @@ import (
 
 // claudeFlag is embedded by create and open.
 type claudeFlag struct {
-	WithClaude bool `group:"Box" help:"Install Claude Code. With open, run it in place of a shell, with the arguments after --."`
+	agentFlags
+
+	WithClaude bool `group:"Agent" help:"Install Claude Code. With open, run it in place of a shell, with the arguments after --."`
 }
 
 // installClaude readies a new box for `cordon agent claude`. A credential can still come later.
@@ -18,7 +20,7 @@ func (f claudeFlag) installClaude(ctx context.Context, a *app, b *box.Box) error
 	if !f.WithClaude {
 		return nil
 	}
-	options := box.AgentOptions{Name: agent.Claude}
+	options := f.agentOptions(agent.Claude, nil)
 	if err := b.InstallAgent(ctx, options); err != nil {
 		return fault.New(fault.From(err).Code, "the box %s is up, but Claude Code was not installed: %w", b.Name(), err).
 			WithHint("`cordon agent claude %s` tries again", b.Name())
@@ -26,7 +28,7 @@ func (f claudeFlag) installClaude(ctx context.Context, a *app, b *box.Box) error
 	if err := a.client.CheckAgent(ctx, options); err != nil {
 		a.progress.Note(err.Error() + ": " + fault.From(err).Hint)
 	}
-	a.progress.Note("Claude Code is ready: cordon agent claude " + b.Name())
+	a.progress.Note("Claude Code is installed: cordon agent claude " + b.Name())
 	return nil
 }
 
@@ -35,9 +37,13 @@ func (f claudeFlag) checkClaude(ctx context.Context, a *app, args []string) erro
 	if !f.WithClaude {
 		return nil
 	}
-	return a.client.CheckAgent(ctx, box.AgentOptions{Name: agent.Claude, Args: args})
+	return a.client.CheckAgent(ctx, f.agentOptions(agent.Claude, args))
+}
+
+func (f claudeFlag) runClaude(ctx context.Context, a *app, b *box.Box, args []string) error {
+	return a.runAgent(ctx, b, f.agentOptions(agent.Claude, args), nil)
 }
 
 func (a *app) runClaude(ctx context.Context, b *box.Box, args []string) error {
-	return a.runAgent(ctx, b, box.AgentOptions{Name: agent.Claude, Args: args}, nil)
+	return claudeFlag{}.runClaude(ctx, a, b, args)
 }

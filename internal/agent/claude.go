@@ -26,16 +26,18 @@ func (claude) Release(arch Arch, version string) Release {
 		"Ygp6cwBQruDgABJMGuNqU9vzBke06TY2XnS6TWr+7LgQfiKSBwqrrTFmKCICdVQRZIw1+Z8OToxAMqvUq+caEg=="))
 }
 
+// Start switches off web search and the advisor too: they run on the vendor's servers.
 func (claude) Start(l Launch) (Start, error) {
 	flags := []string{
-		"--setting-sources=user", "--disallowedTools=WebSearch", // Web search runs on the vendor's servers.
-		`--settings={"skipDangerousModePermissionPrompt":true}`,
+		"--setting-sources=user", "--disallowedTools=WebSearch",
+		`--settings={"skipDangerousModePermissionPrompt":true,"skipWebFetchPreflight":true}`,
 	}
 	if !hasFlag(l.Args, "--permission-mode") {
 		flags = append(flags, "--dangerously-skip-permissions")
 	}
 	return startClaude(l, flags, []string{
-		"ANTHROPIC_AUTH_TOKEN=" + l.Placeholder, "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1",
+		"ANTHROPIC_BASE_URL=" + l.BaseURL, "ANTHROPIC_AUTH_TOKEN=" + l.Placeholder,
+		"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1", "CLAUDE_CODE_DISABLE_ADVISOR_TOOL=1",
 	})
 }
 
@@ -49,9 +51,6 @@ func startClaude(l Launch, flags, env []string) (Start, error) {
 				WithHint("use cordon's --json, or pass Claude Code's own -p after --")
 		}
 		flags = append(flags, "--print", "--output-format=stream-json", "--verbose")
-	}
-	if l.BaseURL != "" {
-		env = append(env, "ANTHROPIC_BASE_URL="+l.BaseURL)
 	}
 	return Start{
 		Command: link.Command{

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/link"
 )
@@ -42,6 +43,9 @@ func (h History) Since(ctx context.Context) ([]Commit, error) {
 
 // git gives no output where git fails, as it does before the first commit.
 func (h History) git(ctx context.Context, stdin string, args ...string) (string, error) {
+	// The repository's config could make git wait for ever.
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("git took too long to list the box's commits"))
+	defer cancel()
 	output, err := link.Output(ctx, h.box, link.Command{Args: append([]string{"git"}, args...), Dir: h.dir}, strings.NewReader(stdin))
 	if _, failed := errors.AsType[*link.ExitError](err); failed {
 		return "", nil

@@ -8,6 +8,7 @@ package broker
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/json"
@@ -46,8 +47,9 @@ type Config struct {
 
 // Event is what became of one request.
 type Event struct {
-	// Refusal says why the request was not answered by the upstream. It may quote the request.
-	Refusal            string
+	// Refusal says why the request was not sent, and may quote it. Failure says why one that was
+	// allowed got no answer. Both are empty if the caller left.
+	Refusal, Failure   string
 	BytesUp, BytesDown int64
 }
 
@@ -97,9 +99,6 @@ func New(config Config) (*Broker, error) {
 // Placeholder is what the agent presents in place of the key. It works at this Broker only.
 func (b *Broker) Placeholder() string { return b.placeholder }
 
-// Upstream is the base URL that requests go to.
-func (b *Broker) Upstream() url.URL { return *b.base }
-
 // Usage is what the finished requests have used.
 func (b *Broker) Usage() Usage { return b.ledger.total() }
 
@@ -114,10 +113,19 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if b.config.Observe != nil {
 		defer func() { b.config.Observe(event) }()
 	}
-	if refused := b.serve(w, r, &event); refused != nil {
-		event.Refusal = strings.ReplaceAll(refused.reason, b.config.Key, redacted)
-		writeRefusal(w, refused.status, event.Refusal)
+	refused := b.serve(w, r, &event)
+	if refused == nil {
+		return
 	}
+	reason := strings.ReplaceAll(refused.reason, b.config.Key, redacted)
+	switch {
+	case refused.status == http.StatusRequestTimeout:
+	case event.BytesUp > 0:
+		event.Failure = reason
+	default:
+		event.Refusal = reason
+	}
+	writeRefusal(w, refused.status, reason)
 }
 
 func (b *Broker) serve(w http.ResponseWriter, r *http.Request, event *Event) *refusal {
@@ -128,7 +136,7 @@ func (b *Broker) serve(w http.ResponseWriter, r *http.Request, event *Event) *re
 	case b.places <- struct{}{}:
 		defer func() { <-b.places }()
 	case <-r.Context().Done():
-		return refuse(http.StatusRequestTimeout, "the caller left")
+		return callerLeft()
 	}
 	body, refused := readBody(w, r)
 	if refused != nil {
@@ -141,7 +149,9 @@ func (b *Broker) serve(w http.ResponseWriter, r *http.Request, event *Event) *re
 
 	meter := &meter{worstCase: Usage{Input: int64(len(body)) / bytesPerToken, Output: maxOutput}}
 	if slices.Contains(b.dialect.billed, r.URL.Path) {
-		if err := b.ledger.reserve(r.Context(), meter.worstCase); err != nil {
+		if err := b.ledger.reserve(r.Context(), meter.worstCase); errors.Is(err, context.Canceled) {
+			return callerLeft()
+		} else if err != nil {
 			return refuse(http.StatusPaymentRequired, "%v", err)
 		}
 		defer func() { b.ledger.settle(meter.worstCase, meter.usage()) }()
@@ -184,7 +194,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *refusal) {
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge
 	} else if err != nil {
-		return nil, refuse(http.StatusBadRequest, "the body did not arrive whole")
+		return nil, callerLeft()
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
 	return body.Bytes(), nil
@@ -199,6 +209,8 @@ type refusal struct {
 func refuse(status int, format string, args ...any) *refusal {
 	return &refusal{status: status, reason: fmt.Sprintf(format, args...)}
 }
+
+func callerLeft() *refusal { return refuse(http.StatusRequestTimeout, "the caller stalled or left") }
 
 // writeRefusal answers in the shape that both vendors' clients show to their users.
 func writeRefusal(w http.ResponseWriter, status int, reason string) {

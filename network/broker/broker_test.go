@@ -183,6 +183,9 @@ func TestARedirectIsNeitherFollowedNorPassedOn(t *testing.T) {
 	if status, answer := rig.post(t, "{}"); status != 424 || strings.Contains(answer, "elsewhere") || rig.reached.Load() != 1 {
 		t.Errorf("%d %s", status, answer)
 	}
+	if event := <-rig.ended; event.Refusal != "" || event.Failure == "" {
+		t.Errorf("the upstream's fault was laid on the caller: %+v", event)
+	}
 }
 
 func TestEventsArriveBeforeTheAnswerEnds(t *testing.T) {

@@ -28,6 +28,8 @@ func TestTokensAreCounted(t *testing.T) {
 		"a message stream": {Anthropic, answerWith(messageStart + messageEnd), Usage{10, 40, 20, 300}},
 		"a response stream": {OpenAI, answerWith(`data: {"response":{"usage":null}}` + "\n\n" +
 			`data: {"response":{"usage":{"input_tokens":100,"input_tokens_details":{"cached_tokens":70},"output_tokens":5}}}`), Usage{30, 5, 0, 70}},
+		"a compaction": {Anthropic, answerWith(`data: {"usage":{"input_tokens":5,"output_tokens":1,"iterations":[` +
+			`{"input_tokens":900,"output_tokens":30},{"input_tokens":5,"output_tokens":1}]}}`), Usage{Input: 905, Output: 31}},
 		"a plain answer":           {Anthropic, plain(200, "{\n\"usage\":{\"input_tokens\":3,\n\"output_tokens\":4}}"), Usage{Input: 3, Output: 4}},
 		"a plain answer, no count": {Anthropic, plain(200, "{}"), Usage{Input: 4, Output: 500}},
 		"an error":                 {Anthropic, plain(529, "{}"), Usage{}},

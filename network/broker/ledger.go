@@ -61,7 +61,7 @@ func (l *ledger) reserve(ctx context.Context, worstCase Usage) error {
 		select {
 		case <-settled:
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return ctx.Err()
 		}
 	}
 }

@@ -74,6 +74,12 @@ type counts struct {
 	Within struct {
 		CacheRead int64 `json:"cached_tokens"`
 	} `json:"input_tokens_details"`
+	// Passes lists every run of the model. The counts above leave out one that compacted the context.
+	Passes []counts `json:"iterations"`
+}
+
+func (c counts) usage() Usage {
+	return Usage{Input: c.Input - c.Within.CacheRead, Output: c.Output, CacheWrite: c.CacheWrite, CacheRead: c.CacheRead + c.Within.CacheRead}
 }
 
 func (m *meter) readPending() {
@@ -102,10 +108,15 @@ func (m *meter) record(c *counts) {
 	if c == nil {
 		return
 	}
+	var passes Usage
+	for _, pass := range c.Passes {
+		passes = passes.Plus(pass.usage())
+	}
+	old, whole := m.reported, c.usage()
 	m.reported = Usage{
-		Input:      max(m.reported.Input, c.Input-c.Within.CacheRead),
-		Output:     max(m.reported.Output, c.Output),
-		CacheWrite: max(m.reported.CacheWrite, c.CacheWrite),
-		CacheRead:  max(m.reported.CacheRead, c.CacheRead+c.Within.CacheRead),
+		Input:      max(old.Input, whole.Input, passes.Input),
+		Output:     max(old.Output, whole.Output, passes.Output),
+		CacheWrite: max(old.CacheWrite, whole.CacheWrite, passes.CacheWrite),
+		CacheRead:  max(old.CacheRead, whole.CacheRead, passes.CacheRead),
 	}
 }

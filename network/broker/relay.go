@@ -2,6 +2,8 @@ package broker
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -31,7 +33,9 @@ func (b *Broker) upstreamRequest(r *http.Request, body []byte) *http.Request {
 func (b *Broker) relay(w http.ResponseWriter, request *http.Request, meter *meter) *refusal {
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { meter.sent.Store(true) }}
 	response, err := b.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
-	if err != nil {
+	if errors.Is(err, context.Canceled) {
+		return callerLeft()
+	} else if err != nil {
 		return refuse(http.StatusBadGateway, "%s did not answer: %v", b.base.Host, err)
 	}
 	defer func() { _ = response.Body.Close() }()

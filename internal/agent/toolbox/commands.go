@@ -17,6 +17,9 @@ const (
 	maxTimeout     = 10 * time.Minute
 )
 
+// inBash falls back on sh, in an image of the user's that has no bash.
+const inBash = `exec 2>&1; if command -v bash >/dev/null; then exec bash -c -- "$1"; fi; exec sh -c -- "$1"`
+
 type execInput struct {
 	Named
 
@@ -36,7 +39,7 @@ func exec(ctx context.Context, target Target, in execInput) (Answer, error) {
 
 	var output clip
 	began := time.Now()
-	cmd := link.Command{Args: []string{"bash", "-c", "exec 2>&1; " + in.Command}, Dir: target.Dir, Detach: in.Background}
+	cmd := link.Command{Args: []string{"sh", "-c", inBash, "sh", in.Command}, Dir: target.Dir, Detach: in.Background}
 	exit, err := target.Exec(ctx, cmd, link.Stdio{Stdout: &output, Stderr: &output})
 	if refused := target.Refusals(began); refused != nil {
 		fmt.Fprintf(&output, "\ncordon: %s", refused.Message)
