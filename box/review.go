@@ -94,8 +94,11 @@ func (r *review) watch(ctx context.Context, command []string) error {
 	}
 	// A script may leave a child behind to act later.
 	done := r.client.progress.Step("watch what is left running")
-	if err := link.Run(timed, r, link.Tool("await-idle"), nil, nil); err != nil {
+	switch err := link.Run(timed, r, link.Tool("await-idle"), nil, nil); {
+	case errors.Is(err, context.DeadlineExceeded):
 		r.gaps = append(r.gaps, fmt.Sprintf("The watch ended after %s, perhaps before the code did. --for allows more.", r.limit))
+	case err != nil:
+		r.gaps = append(r.gaps, "The watch was cut short: "+err.Error()+".")
 	}
 	if err := context.Cause(ctx); err != nil {
 		return err
