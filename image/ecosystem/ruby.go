@@ -134,6 +134,8 @@ func (r ruby) Scripts(ctx context.Context, job Job) error {
 func (r ruby) workDir(job Job) string { return r.inImage("bundles", folderID(job.Project.Dir)) }
 
 func (r ruby) bundler(job Job) Job {
+	// Bundler takes a proxy's refusal for a bug of its own, and prints pages. Names work without one.
+	job = job.With("http_proxy=", "https_proxy=", "HTTP_PROXY=", "HTTPS_PROXY=")
 	return job.With("GEM_HOME="+r.inImage("gems"), "BUNDLE_GEMFILE="+path.Join(r.workDir(job), "Gemfile"), "BUNDLE_VERSION=system",
 		"BUNDLE_APP_CONFIG="+policy.TempDir+"/bundle", "BUNDLE_USER_HOME="+policy.TempDir+"/bundle", "BUNDLE_SSL_CA_CERT="+policy.CABundle)
 }
