@@ -88,10 +88,13 @@ func pythonWithoutWheel(err error) string {
 	return ""
 }
 
-// pythonPrepare makes an empty environment with the toolchain's own pip in it. An image that
-// lacks uv gets it from the registry.
+// pythonPrepare makes an empty environment with the toolchain's own pip in it. A toolchain that
+// lacks uv gets it from the registry, by way of an environment because Nix's Python has no other pip.
 const pythonPrepare = `venv=$1 own=$2 index=$3
-command -v uv >/dev/null || python3 -I -m pip install --quiet --no-deps --only-binary=:all: --index-url="$index" --target="$own" uv
+if ! command -v uv >/dev/null; then
+	python3 -I -m venv /tmp/pip
+	/tmp/pip/bin/python -I -m pip install --quiet --no-deps --only-binary=:all: --index-url="$index" --target="$own" uv
+fi
 rm -rf "$venv"
 uv venv --quiet --no-project --no-cache --relocatable --python="$(command -v python3)" "$venv"
 bundled=$(python3 -I -c 'import ensurepip; print(ensurepip.__path__[0])' 2>/dev/null) || exit 0
