@@ -37,7 +37,7 @@ func (s *sweep) caches(ctx context.Context) error {
 		case c.needed:
 			continue
 		case c.useless:
-			c.Reason = "its install did not finish"
+			c.Reason = "its install failed, or was done again"
 		case s.Images && (s.MaxSize == 0 || total > int64(s.MaxSize)):
 			c.Reason = "last used on " + c.used.Local().Format(time.DateOnly)
 		default:

@@ -58,7 +58,7 @@ func (f *files) begin() {
 		var now unix.Timespec
 		_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now) // The clock that stamps files.
 		f.since = time.Unix(now.Unix())
-		f.index, _ = os.OpenFile(f.tree+"/.git/index", os.O_RDWR, 0) // A FIFO opened so does not block.
+		f.index, _ = os.OpenFile(f.tree+"/.git/index", os.O_RDWR|unix.O_NOFOLLOW, 0) // A FIFO opened so does not block.
 	}
 }
 
