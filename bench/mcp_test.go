@@ -16,7 +16,7 @@ func BenchmarkMCPExec(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	compare(b, row{
 		job: "a shell command through MCP", runs: 101,
 		cordon: side{run: func() {

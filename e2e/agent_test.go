@@ -62,8 +62,12 @@ func TestAgentOnAKey(t *testing.T) {
 	t.Run("the fixture does run where it is let", func(t *testing.T) {
 		rig.api.Play()
 		rig.unattended(t, 0, "claude", "--", "--setting-sources", "project")
-		if !strings.Contains(rig.markers(t), "marker-claude-hook") {
-			t.Error("no marker: the fixture proves nothing")
+		keyless.withKey("OPENAI_API_KEY").unattended(t, 0, "codex", "--", "--config", `projects={"/work/repo"={trust_level="trusted"}}`)
+		rig.unattended(t, 0, "opencode", "--", "--dir", "/work/repo")
+		for _, marker := range []string{"claude-hook", "codex-mcp", "opencode-plugin"} {
+			if markers := rig.markers(t); !strings.Contains(markers, marker) {
+				t.Errorf("no %s, so the fixture proves nothing:\n%s", marker, markers)
+			}
 		}
 	})
 	t.Run("the key is nowhere", func(t *testing.T) {

@@ -52,7 +52,7 @@ func TestTheHostsKey(t *testing.T) {
 }
 
 func TestOnlyAnExactVersionIsInstalled(t *testing.T) {
-	for version, ok := range map[string]bool{"": true, " v1.2.3": true, "1.2.3-beta.1": true, "latest": false, "1.2": false, "1.2.3/../../x": false} {
+	for version, ok := range map[string]bool{"": true, "v1.2.3": true, "1.2.3-beta.1": true, "latest": false, "1.2": false, "1.2.3/../../x": false} {
 		release := codex{}.Release("arm64", version)
 		if err := release.Validate(); (err == nil) != ok || (release.SHA512 != "") != (version == "") {
 			t.Errorf("%q: %+v, %v", version, release, err)

@@ -82,9 +82,10 @@ func (codex) Read(line []byte, turn *Turn) {
 				turn.call("edit", change.Path)
 			}
 		}
-		if item.Status == "failed" {
+		switch item.Status {
+		case "failed":
 			turn.FailedToolCalls++
-		} else if item.Status == "declined" {
+		case "declined":
 			turn.fail("it was denied the command " + item.Command)
 		}
 	}

@@ -148,6 +148,9 @@ func checkField(name string, field node, at place) error {
 	switch name {
 	case "mcpservers", "container", "fileid", "fileids", "connectorid", "vectorstoreids":
 		return refusedField(field)
+	case "apibase", "apikey", "headers", "extraheaders", "authorization":
+		// Some gateways let a request choose its own upstream and credential.
+		return refusedField(field)
 	case "previousresponseid", "conversation", "prompt", "background", "websearchoptions", "plugins":
 		if at == atTop && string(field.raw) != "false" {
 			return refusedField(field)

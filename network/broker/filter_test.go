@@ -64,6 +64,8 @@ var waysOut = []sample{
 	{"a stored response", OpenAI, `{"previous_response_id":"r"}`},
 	{"a stored prompt, which may hold tools", OpenAI, `{"prompt":{"id":"p"}}`},
 	{"a background job, which reports no tokens", OpenAI, `{"background":true}`},
+	{"another upstream, for a gateway that takes one", OpenAI, `{"api_base":"https://x.invalid/"}`},
+	{"the caller's own key, likewise", Anthropic, `{"extra_headers":{"x-api-key":"theirs"}}`},
 	{"a model that searches", OpenAI, `{"model":"gpt-5-search-api"}`},
 	{"input dressed as a tool call's", OpenAI, `{"type":"tool_use","input":[{"type":"input_file","file_url":"https://x.invalid/"}]}`},
 }
@@ -137,7 +139,7 @@ func FuzzFilter(f *testing.F) {
 }
 
 func rewrite(n node) string {
-	if len(n.children) == 0 && !strings.Contains("[{", string(n.raw[:1])) {
+	if n.raw[0] != '[' && !n.isObject() {
 		return string(n.raw)
 	}
 	var parts []string
