@@ -16,12 +16,16 @@ import (
 // nodeNoSpawn is loaded into npm and yarn during the fetch. Whatever their flags say, they run a
 // git dependency's build in a child process, so they get none.
 const nodeNoSpawn = `require("child_process").ChildProcess.prototype.spawn = ({ args }) => {
-  console.error("cordon: a dependency cannot be downloaded without running: " + args.join(" "));
+  console.error("` + nodeRefusal + `" + args.join(" "));
   process.exit(97);
 };
 `
 
-const nodeSpawnRefused = 97
+// How nodeNoSpawn says that it stopped the manager.
+const (
+	nodeSpawnRefused = 97
+	nodeRefusal      = "cordon refused to run: "
+)
 
 // nodeInstall is a Job, with its manager.
 type nodeInstall struct {
@@ -148,7 +152,9 @@ func (n nodeInstall) fetch(ctx context.Context) error {
 	}
 	err := n.download(ctx, n.Cache())
 	if exit, failed := errors.AsType[*link.ExitError](err); failed && exit.Code == nodeSpawnRefused {
-		return NeedsCode("a dependency", "is built from git ("+exit.Stderr[strings.LastIndexByte(exit.Stderr, '\n')+1:]+")")
+		_, refused, _ := strings.Cut(exit.Stderr, nodeRefusal)
+		refused, _, _ = strings.Cut(refused, "\n")
+		return NeedsCode("an indirect dependency", "needs `"+refused+"`")
 	}
 	return err
 }
