@@ -25,15 +25,19 @@ func install(t *testing.T) Layout {
 	testenv.Files{
 		"package.json":    `{"devDependencies": {"vitest": "1", "@own/ui": "1"}, "scripts": {"install": "own"}}`,
 		"ui/package.json": `{"optionalDependencies": {"addon": "1"}}`,
-		"node_modules/.pnpm/vitest@1/node_modules/vitest/package.json": `{"name": "vitest", "dependencies": {"zlib": "1"}, "scripts": {"postinstall": "x"}}`,
-		"node_modules/.pnpm/zlib@1/node_modules/zlib/package.json":     `{"name": "zlib", "dependencies": {"vitest": "1"}, "scripts": {"preinstall": "x", "test": "x"}}`,
-		"node_modules/.pnpm/addon@1/node_modules/addon/package.json":   `{"name": "addon"}`,
-		"node_modules/.pnpm/addon@1/node_modules/addon/binding.gyp":    `{}`,
+		"node_modules/.pnpm/vitest@1/node_modules/vitest/package.json":     `{"name": "vitest", "dependencies": {"zlib": "1"}, "scripts": {"postinstall": "x"}}`,
+		"node_modules/.pnpm/zlib@1/node_modules/zlib/package.json":         `{"name": "zlib", "dependencies": {"vitest": "1"}, "scripts": {"preinstall": "x", "test": "x"}}`,
+		"node_modules/.pnpm/addon@1/node_modules/addon/package.json":       `{"name": "addon"}`,
+		"node_modules/.pnpm/addon@1/node_modules/addon/binding.gyp":        `{}`,
+		"node_modules/.pnpm/vitest@1/node_modules/vitest/dist/cli.js":      "",
+		"node_modules/.pnpm/client@1/node_modules/@prisma/client/index.js": "",
 	}.Write(t, layout.Stage)
 	for link, target := range map[string]string{
 		"node_modules/vitest":                           ".pnpm/vitest@1/node_modules/vitest",
 		"node_modules/.pnpm/vitest@1/node_modules/zlib": "../../zlib@1/node_modules/zlib",
 		"node_modules/.pnpm/node_modules/@own/ui":       "../../../../ui",
+		"node_modules/@prisma/client":                   "../.pnpm/client@1/node_modules/@prisma/client",
+		"node_modules/.pnpm/client@1/node_modules/zlib": "../../zlib@1/node_modules/zlib",
 		"node_modules/@own/ui":                          "../../ui",
 		"ui/node_modules/addon":                         "../../node_modules/.pnpm/addon@1/node_modules/addon",
 	} {
@@ -72,8 +76,12 @@ func TestWiring(t *testing.T) {
 	wantInside(t, layout.Repo, "ui/node_modules/addon", layout.Stage)
 	wantInside(t, layout.Repo, "node_modules/@own/ui/index.js", layout.Repo)
 	wantInside(t, layout.Stage, "node_modules/.pnpm/node_modules/@own/ui/index.js", layout.Repo)
-	wantInside(t, layout.Repo, "node_modules/vitest", layout.Repo)
-	wantInside(t, layout.Repo, "node_modules/.pnpm/vitest@1/node_modules/zlib", layout.Stage)
+	wantInside(t, layout.Repo, "node_modules/@prisma/client", layout.Repo)
+	wantInside(t, layout.Repo, "node_modules/.pnpm/client@1/node_modules/zlib", layout.Stage)
+	wantInside(t, layout.Repo, "node_modules/vitest", layout.Stage)
+	if target, err := os.Readlink(filepath.Join(layout.Repo, "node_modules/vitest/dist/tsconfig.tmp.tsbuildinfo")); !strings.HasPrefix(target, "/tmp/") {
+		t.Errorf("vitest's type check would write to %q, %v", target, err)
+	}
 
 	worktree := t.TempDir()
 	testenv.Files{"ui/index.js": "other branch"}.Write(t, worktree)

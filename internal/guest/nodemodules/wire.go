@@ -17,7 +17,7 @@ const record = ".gitignore"
 const recordPrefix = "#cordon "
 
 // selfWriting are packages known to write into their own folder.
-var selfWriting = []string{"vitest", "@prisma/client", ".prisma"}
+var selfWriting = []string{"@prisma/client", ".prisma"}
 
 // Wire gives the checkout at root a real node_modules wherever the stage has one, filled with
 // links to the stage's packages or, if writable, with copies. It replaces what it made before,
