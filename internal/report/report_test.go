@@ -86,6 +86,7 @@ func TestWeights(t *testing.T) {
 	}{
 		{npmrc, "/opt/bin/node /opt/bin/npm ci", scan.Info},
 		{npmrc, "/opt/bin/node /opt/lib/npm/bin/npm-cli.js ci", scan.Info},
+		{npmrc, "/opt/bin/node /deps/node/managers/pnpm-9.0.0/node_modules/.bin/pnpm install", scan.Info},
 		{npmrc, "", scan.Info},
 		{npmrc, "/opt/bin/node npm.js", scan.Alarm},
 		{npmrc, "/opt/bin/node /opt/../deps/x/npm.js", scan.Alarm},

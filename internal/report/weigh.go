@@ -42,6 +42,9 @@ func decoyNamed(name string) watch.Decoy {
 	return watch.Decoy{Name: name, What: "a credential"}
 }
 
+// managersDir is where cordon itself installs pnpm, yarn and bun.
+const managersDir = policy.DepsDir + "/node/managers/"
+
 // installedProgram names the program of a process, or the script if that is an interpreter. It is
 // empty for one that the repository or a dependency could have supplied under a trusted name.
 func installedProgram(process Process) string {
@@ -60,7 +63,7 @@ func installedProgram(process Process) string {
 		return ""
 	}
 	for _, dir := range []string{policy.RepoDir, policy.DepsDir, policy.HomeDir, policy.TempDir, "/dev", "/proc"} {
-		if strings.HasPrefix(file, dir+"/") {
+		if strings.HasPrefix(file, dir+"/") && !strings.HasPrefix(file, managersDir) {
 			return ""
 		}
 	}
