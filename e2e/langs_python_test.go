@@ -43,13 +43,16 @@ func TestPythonDependencies(t *testing.T) {
 	publish("tally", "9.0", "", nil)
 	// Python runs a .pth file whenever it starts. This plugin also depends on the project under test.
 	publish("checker", "1.0", "Requires-Dist: tally>=5\n", testenv.Files{"checker.pth": "import os; os.system('" + langsMark + "')\n"})
-	index.add("unbuilt", "unbuilt-1.0.tar.gz", langsGzip(t, langsTar(t, testenv.Files{
-		"unbuilt-1.0/PKG-INFO":       "Metadata-Version: 2.1\nName: unbuilt\nVersion: 1.0\n",
-		"unbuilt-1.0/pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n",
-		"unbuilt-1.0/built":          langsWheel(t, "unbuilt", "1.0", "", nil),
-		"unbuilt-1.0/backend.py": "import os, shutil\nos.system('" + langsMark + "')\n" +
-			"def build_wheel(out, *rest):\n    return os.path.basename(shutil.copy('built', out + '/unbuilt-1.0-py3-none-any.whl'))\n",
-	})))
+	unbuilt := func(dir string) testenv.Files {
+		return testenv.Files{
+			dir + "PKG-INFO":       "Metadata-Version: 2.1\nName: unbuilt\nVersion: 1.0\n",
+			dir + "pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n",
+			dir + "built":          langsWheel(t, "unbuilt", "1.0", "", nil),
+			dir + "backend.py": "import os, shutil\nos.system('" + langsMark + "')\n" +
+				"def build_wheel(out, *rest):\n    return os.path.basename(shutil.copy('built', out + '/unbuilt-1.0-py3-none-any.whl'))\n",
+		}
+	}
+	index.add("unbuilt", "unbuilt-1.0.tar.gz", langsGzip(t, langsTar(t, unbuilt("unbuilt-1.0/"))))
 	env := langsUser(t, "pypi", "/simple", testenv.Files(index))
 
 	// One version and one set of tools, so that the subtests share a toolchain where they can.
@@ -121,6 +124,13 @@ files = [{file = "greet-1.0-py3-none-any.whl", hash = "sha256:`+greetDigest+`"}]
 		url := langsRefused(t, env, "source", langsJoin(common, testenv.Files{"requirements.txt": "greet\nunbuilt\n"}), "unbuilt", "--network clone-then-cut")
 		box := env.Create(t, url, "--network", "clone-then-cut")
 		env.Sh(t, box, "test -e "+langsMarker+" && python -c 'import greet, unbuilt; print(unbuilt.TEXT)'").Want(t, 0, "hello from unbuilt")
+	})
+	t.Run("a git dependency needs it even from an allowed host", func(t *testing.T) {
+		_, remote, rule := langsGitDependency(t, unbuilt(""))
+		url := testenv.ServeRepo(t, langsJoin(common, testenv.Files{"requirements.txt": "unbuilt @ git+" + remote + "\n"})).URL
+		env.Cordon(t, "create", "--allow", rule, url).Want(t, 1, "unbuilt", "git dependency", "--network clone-then-cut")
+		box := env.Create(t, url, "--allow", rule, "--network", "clone-then-cut")
+		env.Sh(t, box, "python -c 'import unbuilt; print(unbuilt.TEXT)'").Want(t, 0, "hello from unbuilt")
 	})
 	t.Run("a setup.py that computes its dependencies is not run", func(t *testing.T) {
 		langsRefused(t, env, "computed", langsJoin(common, testenv.Files{

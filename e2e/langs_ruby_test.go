@@ -53,6 +53,19 @@ func TestRubyDependencies(t *testing.T) {
 		box := langsOpen(t, env, testenv.Files{"Gemfile": gemfile})
 		env.Sh(t, box, "bundle exec ruby -rgreet -e 'puts GREETING'").Want(t, 0, "hello from greet")
 	})
+	t.Run("a git dependency needs clone-then-cut", func(t *testing.T) {
+		repo, remote, rule := langsGitDependency(t, testenv.Files{
+			"forked.gemspec": "system('" + langsMark + "')\nGem::Specification.new('forked', '1.0') { |gem| gem.summary = 'forked'; gem.authors = ['test'] }\n",
+			"lib/forked.rb":  "GREETING = 'hello from forked'\n",
+		})
+		url := langsRefused(t, env, "git", testenv.Files{
+			"Gemfile": "gem 'forked', git: '" + remote + "'\n",
+			"Gemfile.lock": "GIT\n  remote: " + remote + "\n  revision: " + repo.Git(t, "rev-parse", "HEAD") +
+				"\n  specs:\n    forked (1.0)\n\nGEM\n  specs:\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  forked!\n",
+		}, "forked", "git dependency", "--network clone-then-cut")
+		box := env.Create(t, url, "--allow", rule, "--network", "clone-then-cut")
+		env.Sh(t, box, "bundle exec ruby -rforked -e 'puts GREETING'").Want(t, 0, "hello from forked")
+	})
 	t.Run("a computed Gemfile needs clone-then-cut", func(t *testing.T) {
 		computed := testenv.Files{"Gemfile": "source 'https://rubygems.org'\nsystem('" + langsMark + "')\n%w[greet].each { |name| gem name }\n"}
 		url := langsRefused(t, env, "computed", computed, "Gemfile", "--network clone-then-cut")

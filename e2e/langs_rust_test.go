@@ -60,9 +60,13 @@ fn greets() { println!("{}", greet::TEXT); }
 `))
 		env.Sh(t, box, "cargo test --test greeting -- --nocapture").Want(t, 0, "hello from greet")
 	})
-	t.Run("a git host is not allowed by being named", func(t *testing.T) {
-		langsRefused(t, env, "elsewhere", testenv.Files{
-			"Cargo.toml": "[package]\nname = 'app'\nversion = '0.1.0'\nrust-version = '1.70'\n[dependencies]\nforked = { git = 'https://git.invalid/forked' }\n",
-		}, "forked", "--allow git.invalid", "--network clone-then-cut")
+	t.Run("a git host must be allowed", func(t *testing.T) {
+		_, remote, rule := langsGitDependency(t, testenv.Files{"Cargo.toml": "[package]\nname = 'forked'\nversion = '0.1.0'\n", "src/lib.rs": ""})
+		app := testenv.Files{
+			"Cargo.toml": "[package]\nname = 'app'\nversion = '0.1.0'\nrust-version = '1.70'\n[dependencies]\nforked = { git = '" + remote + "' }\n",
+			"src/lib.rs": "extern crate forked;\n",
+		}
+		langsRefused(t, env, "elsewhere", app, "forked", "--allow "+rule, "--network clone-then-cut")
+		env.Sh(t, langsOpen(t, env, app, "--allow", rule), "cargo check").Want(t, 0)
 	})
 }

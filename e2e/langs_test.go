@@ -64,6 +64,15 @@ func langsRefused(t *testing.T, env *testenv.Env, name string, files testenv.Fil
 	return url
 }
 
+// langsGitDependency serves a repository, and returns it with its URL as a container sees it and
+// the rule that allows that.
+func langsGitDependency(t *testing.T, files testenv.Files) (repo *testenv.Repo, url, rule string) {
+	t.Helper()
+	repo = testenv.ServeRepo(t, files)
+	url = strings.Replace(repo.URL, "127.0.0.1", "host.cordon.internal", 1)
+	return repo, url, strings.Split(url, "/")[2]
+}
+
 func langsJoin(sets ...testenv.Files) testenv.Files {
 	joined := testenv.Files{}
 	for _, set := range sets {
