@@ -58,6 +58,8 @@ type Agent struct {
 	log       *network.Log
 	// broker is nil with a subscription.
 	broker *broker.Broker
+	// connected is nil with a key. It is closed once the agent knows the box's tools.
+	connected <-chan struct{}
 	// undo holds what Close must do, last first.
 	undo []func() error
 }
@@ -125,6 +127,10 @@ func (a *Agent) Attach(ctx context.Context, terminal *WindowSize, stdio Stdio) (
 	}
 	if cmd.Terminal = terminal; terminal != nil {
 		cmd.Env = append(cmd.Env, "TERM=xterm-256color")
+		if a.connected != nil && stdio.Stdin != nil {
+			// Claude Code shows its prompt first, and would give an early task to a model with no tools.
+			stdio.Stdin = heldInput{Reader: stdio.Stdin, until: a.connected}
+		}
 	}
 	return a.container.Exec(ctx, cmd, stdio)
 }

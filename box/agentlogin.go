@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/agent"
 	"github.com/cordon/cordon/internal/agent/toolbox"
@@ -149,6 +150,23 @@ func (a *Agent) startBesideLogin(ctx context.Context, settings policy.Settings, 
 		_, err := a.box.Diff(ctx, DiffOptions{Worktree: worktree, Patch: patch})
 		return err
 	}}
-	a.launch.ToolsURL, err = a.serve(ctx, session.Client, toolbox.Handler(a.box.Name(), target))
+	connecting, connected := context.WithTimeout(context.Background(), toolsPatience)
+	a.connected = connecting.Done()
+	a.launch.ToolsURL, err = a.serve(ctx, session.Client, toolbox.Handler(a.box.Name(), target, connected))
 	return err
+}
+
+// toolsPatience is how long typing is held back for an agent that has not connected to its tools.
+const toolsPatience = 30 * time.Second
+
+// heldInput is input that waits for a moment to pass.
+type heldInput struct {
+	io.Reader
+
+	until <-chan struct{}
+}
+
+func (h heldInput) Read(p []byte) (int, error) {
+	<-h.until
+	return h.Reader.Read(p)
 }

@@ -47,9 +47,9 @@ func (SignedIn) Start(l Launch) (Start, error) {
 	l.Dir = policy.HomeDir
 	return startClaude(l, []string{
 		"--tools=", "--restricted", "--setting-sources=", "--permission-mode=dontAsk", "--allowedTools=mcp__" + toolsName,
-		fmt.Sprintf(`--mcp-config={"mcpServers":{%q:{"type":"http","url":%q,"alwaysLoad":true}}}`, toolsName, l.ToolsURL),
+		fmt.Sprintf(`--mcp-config={"mcpServers":{%q:{"type":"http","url":%q}}}`, toolsName, l.ToolsURL),
 	}, []string{
-		loginVariable, "ENABLE_TOOL_SEARCH=false", "MCP_CONNECTION_NONBLOCKING=false",
+		loginVariable, "ENABLE_TOOL_SEARCH=false",
 		// The account's connectors are tools too, and @path in a task would send a local file.
 		"ENABLE_CLAUDEAI_MCP_SERVERS=false", "CLAUDE_CODE_DISABLE_FILE_MENTIONS=1",
 	})

@@ -65,13 +65,22 @@ func NewServer(find Finder) *mcp.Server {
 	return server
 }
 
-// Handler serves the tools of one box over HTTP, to an agent's container.
-func Handler(name string, target Target) http.Handler {
+// Handler serves the tools of one box over HTTP, to an agent's container. It calls listed whenever
+// the agent has asked what they are.
+func Handler(name string, target Target, listed func()) http.Handler {
 	server := NewServer(func(_ context.Context, asked string) (Target, error) {
 		if asked != "" && asked != name {
 			return Target{}, fault.New(fault.NotFound, "these tools reach only the box %s", name)
 		}
 		return target, nil
+	})
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if method == "tools/list" {
+				defer listed()
+			}
+			return next(ctx, method, request)
+		}
 	})
 	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
 		MaxRequestBodyBytes: MaxRequest, PropagateRequestCancellation: true,
