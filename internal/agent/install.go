@@ -68,8 +68,11 @@ func (r Release) Folder() string { return r.Agent + "-" + r.Version }
 // Path is where its program is in every container.
 func (r Release) Path() string { return path.Join(policy.ToolsDir, r.Folder(), r.Program) }
 
-// maxUnpacked is a few times the largest agent.
-const maxUnpacked = 2 << 30
+const (
+	// maxUnpacked is a few times the largest agent.
+	maxUnpacked   = 2 << 30
+	curlHTTPError = 22
+)
 
 // Download fetches the release in a container that no repository has touched, checks it, and
 // writes its files to archive as a tar. Nothing in the package is run.
@@ -78,7 +81,11 @@ func (r Release) Download(ctx context.Context, clean link.Runner, registry strin
 	url := fmt.Sprintf("%s/%s/-/%s-%s%s.tgz", strings.TrimRight(registry, "/"), r.Package, path.Base(r.Package), r.Version, r.suffix)
 	curl := link.Command{Args: []string{"curl", "--fail", "--silent", "--show-error", "--location", "--retry", "2", "--output", tarball, "--url", url}}
 	if err := link.Run(ctx, clean, curl, nil, nil); err != nil {
-		return fmt.Errorf("cannot download %s: %w", r.Spec(), err)
+		failure := fault.New(fault.Failed, "cannot download %s: %w", r.Spec(), err)
+		if exit, ok := errors.AsType[*link.ExitError](err); ok && exit.Code == curlHTTPError {
+			return failure.WithHint("check the version, and that your npm registry or mirror serves it")
+		}
+		return failure
 	}
 	sum, err := link.Output(ctx, clean, link.Command{Args: []string{"sha512sum", tarball}}, nil)
 	if err != nil {
