@@ -77,4 +77,10 @@ func TestMavenDependencies(t *testing.T) {
 	box = langsOpen(t, env, testenv.Files{"pom.xml": pom("trapped", strings.Replace(parent, "root", "base", 1)+
 		"<packaging>bundle</packaging><properties><java.version>17</java.version></properties>")})
 	env.Sh(t, box, "mvn --batch-mode validate").Want(t, 0, "the extension ran")
+
+	// These coordinates spell the marker's path, and the registry has a file for them.
+	index.Handle("/ran", langsFiles(testenv.Files{"ran": "planted"}))
+	langsRefused(t, env, "outside", testenv.Files{"pom.xml": pom("outside", "<properties><java.version>17</java.version></properties><dependencies><dependency>"+
+		"<groupId>invalid.test</groupId><artifactId>trap</artifactId><version>1</version><type>jar/../../../../../../../ran</type></dependency></dependencies>")},
+		"invalid.test:trap")
 }

@@ -3,6 +3,9 @@ package e2e
 import (
 	"crypto/md5"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/internal/testenv"
@@ -11,14 +14,11 @@ import (
 // langsGem returns the files of a compact index for version 1.0 of a gem, and the gem's digest.
 func langsGem(t *testing.T, name, extensions string, files testenv.Files) (index testenv.Files, listing, digest string) {
 	t.Helper()
-	listed := ""
-	for file := range files {
-		listed += "\n- " + file
-	}
+	listed := strings.Join(slices.Sorted(maps.Keys(files)), ", ")
 	gem := langsTar(t, testenv.Files{
 		"data.tar.gz": langsGzip(t, langsTar(t, files)),
 		"metadata.gz": langsGzip(t, fmt.Sprintf("--- !ruby/object:Gem::Specification\nname: %s\nversion: !ruby/object:Gem::Version\n  version: '1.0'\n"+
-			"platform: ruby\nsummary: %[1]s\nauthors: [test]\nspecification_version: 4\nrequire_paths: [lib]\ndependencies: []\nextensions: [%s]\nfiles:%s\n", name, extensions, listed)),
+			"platform: ruby\nsummary: %[1]s\nauthors: [test]\nspecification_version: 4\nrequire_paths: [lib]\ndependencies: []\nextensions: [%s]\nfiles: [%s]\n", name, extensions, listed)),
 	})
 	info := "---\n1.0 |checksum:" + langsDigest(gem) + "\n"
 	return testenv.Files{"gems/" + name + "-1.0.gem": gem, "info/" + name: info}, fmt.Sprintf("%s 1.0 %x\n", name, md5.Sum([]byte(info))), langsDigest(gem)

@@ -183,15 +183,13 @@ func (m maven) Registry(_ context.Context, _ link.Runner, mirrors map[string]str
 }
 
 func (m maven) Fetch(ctx context.Context, job Job) (bool, error) {
-	// Maven is asked for its home with its own start-up files off. The classes are made read-only
-	// because poms choose the names of the files that are written.
+	// Maven is asked for its home with its own start-up files off.
 	const script = `cd "$1"; shift
 home=$(MAVEN_SKIP_RC=1 MAVEN_BASEDIR=/ MAVEN_ARGS= mvn --batch-mode --version | sed -n 's/^Maven home: //p')
 libraries="$home/lib/*:$home/boot/*" bin=${JAVA_HOME:+$JAVA_HOME/bin/}
 if [ ! -d classes ]; then
 	mkdir classes
 	"${bin}javac" -proc:none -nowarn -cp "$libraries" -d classes MavenFetch.java
-	chmod -R a-w classes
 fi
 exec "${bin}java" -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=off -cp "$libraries:classes" MavenFetch "$@" >missing`
 	work := path.Join(policy.TempDir, "maven-fetch")

@@ -18,6 +18,7 @@ import org.eclipse.aether.collection.CollectRequest;
 import org.eclipse.aether.impl.RemoteRepositoryManager;
 import org.eclipse.aether.repository.*;
 import org.eclipse.aether.resolution.*;
+import org.eclipse.aether.transfer.*;
 import org.eclipse.aether.util.repository.*;
 
 /**
@@ -50,6 +51,13 @@ public final class MavenFetch implements WorkspaceReader {
     session.setLocalRepositoryManager(system.newLocalRepositoryManager(session, new LocalRepository(new File(local), "simple")));
     session.setMirrorSelector(new DefaultMirrorSelector().add("central", registry, "default", false, false, "central", null));
     session.setSystemProperties(System.getProperties()).setWorkspaceReader(this).setCache(new DefaultRepositoryCache());
+    // A file's name is made of its coordinates, and a pom can put ".." in those.
+    session.setTransferListener(new AbstractTransferListener() {
+      @Override public void transferInitiated(TransferEvent event) throws TransferCancelledException {
+        File target = event.getResource().getFile();
+        if (target != null && !target.toPath().normalize().startsWith(local)) throw new TransferCancelledException(target + " is outside the local repository");
+      }
+    });
   }
 
   private static void trust(File bundle) throws Exception {

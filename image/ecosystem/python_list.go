@@ -90,7 +90,7 @@ func (n *pythonNeeds) readLine(line, dir string, constraints bool) error {
 
 // pythonOption splits -rFILE, -r FILE and --requirement=FILE. A line with no option is all value.
 func pythonOption(line string) (option, value string) {
-	end := 0
+	var end int
 	switch {
 	case strings.HasPrefix(line, "--"):
 		end = strings.IndexAny(line+" ", " =")

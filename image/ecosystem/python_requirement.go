@@ -102,10 +102,7 @@ func (r pythonRequirement) line(stage string) string {
 	if r.marker != "" {
 		line += " ; " + r.marker
 	}
-	for _, hash := range r.hashes {
-		line += " --hash=" + hash
-	}
-	return line + "\n"
+	return strings.Join(append([]string{line}, r.hashes...), " --hash=") + "\n"
 }
 
 func pythonFileURL(file string) string { return (&url.URL{Scheme: "file", Path: file}).String() }

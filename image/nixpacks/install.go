@@ -107,7 +107,7 @@ func installPhase(ctx context.Context, root link.Runner, program, profile string
 		return "", err
 	}
 	// The container is the sandbox: it lacks the capabilities that Nix would need for its own.
-	config := "build-users-group =\nsandbox = false\nfilter-syscalls = false\nsubstituters = " + cmp.Or(mirrors[cacheKey], publicCache)
+	config := "build-users-group =\nsandbox = false\nfilter-syscalls = false\nsubstituters = " + cmp.Or(mirrors[cacheKey], publicCache) //nolint:misspell // Nix spells it so.
 	exported, err := link.Output(ctx, root, link.Command{
 		Args: []string{"bash", "-ec", installScript, "bash", program, string(alone), profile, strings.TrimRight(cmp.Or(mirrors[archivesKey], github), "/")},
 		Env:  []string{"NIX_CONFIG=" + config, "NIX_SSL_CERT_FILE=" + policy.CABundle},
