@@ -95,6 +95,7 @@ func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, erro
 	}
 	request := d.client.imageRequest(d.intent.from, d.intent.options.Subdirs, d.base)
 	request.Cold = d.intent.options.Cold
+	request.Lineage = fmt.Sprintf("%q %q %q", d.intent.from.Ref(), d.intent.Ref, cmp.Or(d.state.Branch, d.state.Commit))
 	recipe, err := maker.Plan(ctx, d.source, request)
 	return maker, recipe, err
 }

@@ -64,8 +64,11 @@ func (b *Box) replan(ctx context.Context, from source.Source, state store.State)
 	if err != nil {
 		return maker, nil, err
 	}
+	request := b.client.imageRequest(from, state.Image.Subdirs, base)
+	// What was written in one box must leave nothing to the images of others.
+	request.Lineage = "box " + b.id
 	err = b.inSource(ctx, func(session *keeper.Session) (err error) {
-		recipe, err = maker.Plan(ctx, session, b.client.imageRequest(from, state.Image.Subdirs, base))
+		recipe, err = maker.Plan(ctx, session, request)
 		return err
 	})
 	return maker, recipe, err

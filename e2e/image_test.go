@@ -87,11 +87,16 @@ func TestTheDependencyImageIsCached(t *testing.T) {
 		t.Error("the download cache was not used")
 	}
 
+	if parent := testenv.Docker(t, "history", "--quiet", second.Image); strings.Count(parent, "\n") <= strings.Count(testenv.Docker(t, "history", "--quiet", first.Image), "\n") {
+		t.Error("the second install did not start from the first")
+	}
+
 	testenv.Docker(t, "tag", first.Image, second.Image)
 	if plan := env.Must(t, "plan", repo.URL); !strings.Contains(plan, second.Image+" (to be built)") {
 		t.Errorf("a forged tag counts as cached:\n%s", plan)
 	}
-	imageRequire(t, env, imageCreate(t, env, image.Built, repo.URL).Name, "second")
+	repo.Commit(t, registry.Project(t, "second"))
+	env.Sh(t, imageCreate(t, env, image.Built, repo.URL).Name, "ls node_modules/second && test ! -e /deps/node/repo/node_modules/first").Want(t, 0)
 }
 
 func TestInstallScripts(t *testing.T) {

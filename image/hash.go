@@ -73,12 +73,14 @@ func (s Survey) digest() string {
 func (r *Recipe) seal(owner string, settings policy.Settings) {
 	short, long := xxhash.New(), sha256.New()
 	hashed := fields{io.MultiWriter(short, long)}
-	hashed.list(strconv.Itoa(format), r.Digest, r.toolchainKey, owner, r.request.Source)
+	hashed.list(strconv.Itoa(format), r.toolchainKey, owner, r.request.Source)
 	hashed.list(string(settings.Network))
 	hashed.list(slices.Sorted(slices.Values(settings.Allow))...)
 	hashed.list(slices.Sorted(slices.Values(settings.Deny))...)
 	for _, name := range slices.Sorted(maps.Keys(settings.Registries)) {
 		hashed.list(name, settings.Registries[name])
 	}
+	r.circumstances = sum(long)
+	hashed.list(r.Digest)
 	r.Tag, r.digest = fmt.Sprintf("cordon:%s-%s", store.NameFrom(r.request.Name), sum(short)), sum(long)
 }

@@ -18,9 +18,11 @@ type installation struct {
 	Maker
 	recipe *Recipe
 	tools  tools
-	log    *network.Log
-	held   contents
-	tasks  []*task
+	// seed has no Image when the fetch starts from the toolchain.
+	seed  seed
+	log   *network.Log
+	held  contents
+	tasks []*task
 	// registryEnv is for a box that may reach the registries.
 	registryEnv []string
 }
@@ -39,7 +41,7 @@ type task struct {
 func (t *task) pending() bool { return t.Installs() && t.failure == nil }
 
 func (m Maker) install(ctx context.Context, recipe *Recipe, made tools) (_ Result, err error) {
-	in := &installation{Maker: m, recipe: recipe, tools: made}
+	in := &installation{Maker: m, recipe: recipe, tools: made, seed: m.findSeed(ctx, recipe)}
 	in.held, _ = contentsOf(made.Image, KindToolchain)
 	in.held.Record = rand.Text()
 	if in.log, err = m.openRecord(ctx, in.held.Record); err != nil {
@@ -53,6 +55,9 @@ func (m Maker) install(ctx context.Context, recipe *Recipe, made tools) (_ Resul
 	}
 
 	built, err := in.fetch(ctx)
+	if err == nil {
+		err = m.keepSeed(recipe, built, in.seed.Registries)
+	}
 	if err == nil && in.awaitsScripts() {
 		built, err = in.runScripts(ctx, built)
 	}
@@ -86,7 +91,7 @@ func (in *installation) phase(ctx context.Context, phase policy.Phase, container
 	working, cancel := in.deadline(ctx, phase)
 	defer cancel()
 	work(working, shop)
-	saved, err := shop.Commit(ctx, in.config())
+	saved, err := shop.Commit(ctx, in.config(phase))
 	if err != nil && ctx.Err() == nil {
 		saved, err = in.salvage(err)
 	}
@@ -109,8 +114,8 @@ func (in *installation) salvage(cause error) (driver.Image, error) {
 
 // config describes the image as it stands. Only a finished one with no failure gets the tag and
 // the digest that make it a cache hit.
-func (in *installation) config() driver.ImageConfig {
-	held, whole := in.held, !in.awaitsScripts()
+func (in *installation) config(phase policy.Phase) driver.ImageConfig {
+	held, whole := in.held, true
 	var dirs, pairs []string
 	for _, task := range in.tasks {
 		whole = whole && task.failure == nil
@@ -123,9 +128,16 @@ func (in *installation) config() driver.ImageConfig {
 	}
 	config := driver.ImageConfig{Labels: labels(KindDeps, "", held)}
 	config.Labels[policy.LabelOwner] = in.Home.Owner()
-	if !in.awaitsScripts() {
-		config.Env = environment(in.tools.Image, dirs, slices.Concat(in.registryEnv, pairs))
+	config.Labels[labelSeed] = ""
+	// Under clone-then-cut, a fetch that failed counts as whole, and leaves the download to the scripts.
+	deferred := in.Settings.Network == policy.CloneThenCut && in.awaitsScripts()
+	if whole && phase == policy.PhaseFetch && in.seed.Image == "" && !deferred {
+		config.Labels[labelSeed] = in.recipe.seedKey()
 	}
+	if in.awaitsScripts() {
+		return config
+	}
+	config.Env = environment(in.tools.Image, dirs, slices.Concat(in.registryEnv, pairs))
 	if whole {
 		config.Tag, config.Labels[LabelDigest] = in.recipe.Tag, in.recipe.digest
 	}

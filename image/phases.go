@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ func (in *installation) fetch(ctx context.Context) (driver.Image, error) {
 		return driver.Image{}, err
 	}
 	container := policy.Container{
-		Role: policy.RoleFetch, Image: in.tools.ID, Volumes: map[policy.Volume]string{policy.VolumeCache: cache},
+		Role: policy.RoleFetch, Image: cmp.Or(in.seed.Image, in.tools.ID), Volumes: map[policy.Volume]string{policy.VolumeCache: cache},
 		// No untrusted code runs here, so limits that were chosen for it must not starve the package manager.
 		Limits: policy.Limits{Disk: in.Settings.Disk},
 	}
@@ -49,7 +50,7 @@ func (in *installation) findRegistries(ctx context.Context, shop workshop) {
 		if len(waiting) == 0 && (!online || !present) {
 			continue
 		}
-		registry, err := ecosystem.Named(name).Registry(ctx, shop, in.Settings.Registries)
+		registry, err := in.registry(ctx, shop, name)
 		if err == nil && registry.URL != "" {
 			err = shop.allow(append([]string{registry.URL}, registry.Also...)...)
 		}
@@ -61,6 +62,18 @@ func (in *installation) findRegistries(ctx context.Context, shop workshop) {
 		}
 	}
 	in.held.Registries = shop.gateway.Access().Registries
+}
+
+func (in *installation) registry(ctx context.Context, clean link.Runner, name string) (ecosystem.Registry, error) {
+	if in.seed.Image != "" {
+		return in.seed.Registries[name], nil
+	}
+	registry, err := ecosystem.Named(name).Registry(ctx, clean, in.Settings.Registries)
+	if in.seed.Registries == nil {
+		in.seed.Registries = map[string]ecosystem.Registry{}
+	}
+	in.seed.Registries[name] = registry
+	return registry, err
 }
 
 // attempt does one step of a pending task, and notes its failure.

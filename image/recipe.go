@@ -21,6 +21,9 @@ type Request struct {
 	Name string
 	// Subdirs are as in --subdir.
 	Subdirs []string
+	// Lineage names the branch. An install may start from an earlier one of the same lineage, and
+	// from no other, so that a pull request leaves nothing to the main branch. Empty means none.
+	Lineage string
 	// Cold ignores the cached image and the download cache.
 	Cold bool
 	// Base is the base image.
@@ -41,8 +44,10 @@ type Recipe struct {
 	request Request
 	builder toolchain.Builder
 	// under is the image that the toolchain goes on.
-	under                driver.Image
-	toolchainKey, digest string
+	under        driver.Image
+	toolchainKey string
+	// circumstances is the digest of all but the repository's files, and digest is that of all.
+	circumstances, digest string
 }
 
 // Plan works out the recipe for the repository in a source container. It builds nothing, and the

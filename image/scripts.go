@@ -37,6 +37,9 @@ func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (d
 			err = errors.Join(err, in.discard(ctx, built))
 		}
 	}
+	if err == nil && built.Labels[LabelDigest] != "" && fetched.Labels[labelSeed] != "" {
+		return built, nil
+	}
 	return built, errors.Join(err, in.discard(ctx, fetched))
 }
 

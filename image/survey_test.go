@@ -130,10 +130,30 @@ func TestTheSourceTheToolchainAndThePolicyAreHashed(t *testing.T) {
 	}
 }
 
+func TestAnInstallStartsOnlyFromOneOfTheSameBranchAndPolicy(t *testing.T) {
+	seedKey := func(lineage, manifest string, network policy.Network) string {
+		return sealed(func(r *Recipe, s *policy.Settings) {
+			r.Survey = surveyed(t, map[string]string{"package.json": manifest, "package-lock.json": "{}"})
+			r.request.Lineage, s.Network = lineage, network
+		}).seedKey()
+	}
+	const manifest = `{"dependencies": {"a": "1"}}`
+	main := seedKey("main", manifest, policy.Offline)
+	if main == "" || main != seedKey("main", `{"dependencies": {"a": "2"}}`, policy.Offline) {
+		t.Error("a changed dependency starts from nothing")
+	}
+	if main == seedKey("pull/1", manifest, policy.Offline) || main == seedKey("main", manifest, policy.CloneThenCut) {
+		t.Error("another branch or policy shares a seed")
+	}
+	if seedKey("main", `{}`, policy.Offline) != "" {
+		t.Error("a project that runs no install would keep the seed's packages")
+	}
+}
+
 func TestEachFieldOfAProjectSaysWhetherItIsHashed(t *testing.T) {
 	hashed := map[string]bool{
 		"Ecosystem": true, "Manager": true, "ManagerVersion": true, "Dir": true, "Members": true, "Tools": true, "Inputs": true,
-		"Generated": true, "Path": true, "Env": true, "Err": true, "Commands": false, "Notes": false, "Unpinned": false,
+		"Generated": true, "Path": true, "Env": true, "Err": true, "Commands": false, "Notes": false, "Unpinned": false, "Incremental": false,
 	}
 	for field := range reflect.TypeFor[ecosystem.Project]().Fields() {
 		if _, decided := hashed[field.Name]; !decided {

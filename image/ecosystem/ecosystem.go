@@ -53,6 +53,8 @@ type Project struct {
 	Commands []string `json:"commands,omitempty"`
 	// Unpinned says that no lockfile fixes the versions.
 	Unpinned bool `json:"unpinned,omitempty"`
+	// Incremental says that Fetch gives the same result on top of an earlier fetch of files with the same names.
+	Incremental bool `json:"-"`
 	// Path holds folders for the front of the box's PATH, and Env holds NAME=VALUE pairs for the box.
 	// Where projects disagree, the one nearest the root wins.
 	Path []string `json:"path,omitempty"`

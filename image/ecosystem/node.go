@@ -91,6 +91,8 @@ func (w *nodeWorkspace) project() Project {
 	}
 	project.Commands = append(project.Commands, strings.Join(w.manager.install, " "))
 	project.Unpinned = w.manager.lockfile == "" && w.hasDependencies()
+	// npm brings an existing tree into line with the lockfile, but does not notice a change to a local package.
+	project.Incremental = w.manager.name == npm && w.manager.lockfile != "" && w.hasDependencies() && len(w.members)+len(w.locals)+len(w.payload) == 0
 	project.Inputs, project.Generated, project.Err = w.stage()
 	return project
 }
