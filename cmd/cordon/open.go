@@ -50,7 +50,7 @@ func (c *openCmd) Run(ctx context.Context, a *app) (err error) {
 		return err
 	}
 	if c.WithClaude {
-		return a.runClaude(ctx, b, c.args)
+		return c.runClaude(ctx, a, b, c.args)
 	}
 	cmd := box.Command{Args: c.args}
 	if len(c.args) == 0 {
