@@ -40,7 +40,8 @@ func (d *Driver) Containers(ctx context.Context, labels map[string]string) ([]Su
 
 // StopContainer kills a container and waits until it has stopped. One that is gone counts as stopped.
 func (d *Driver) StopContainer(ctx context.Context, id string) error {
-	if err := d.api.ContainerKill(ctx, id, "KILL"); err != nil && !errdefs.IsConflict(err) {
+	// An engine can fail to signal a container that is just ending. The wait tells whether it stopped.
+	if err := d.api.ContainerKill(ctx, id, "KILL"); err != nil && !errdefs.IsConflict(err) && !errdefs.IsInternal(err) {
 		return d.removed("stop the container", err)
 	}
 	return d.removed("stop the container", d.wait(ctx, id, container.WaitConditionNotRunning))
