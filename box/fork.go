@@ -48,7 +48,7 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 		return nil, err
 	}
 	d.state.Network = state.Network
-	d.state.Work.Since, d.state.Work.Branches = time.Time{}, nil
+	d.state.Work.Since, d.state.Work.Branches, d.state.Work.Intended = time.Time{}, nil, nil
 	if err := d.phase(ctx, "copy "+b.Name(), func(ctx context.Context) error { return d.copyFrom(ctx, b) }); err != nil {
 		return nil, err
 	}

@@ -155,7 +155,13 @@ func (p *pull) land(ctx context.Context, pack io.Reader) error {
 	if p.options.Merge {
 		bring = arrived.Merge
 	}
-	if p.Commit, err = bring(p.Branch, p.state.Work.Branches[p.Branch]); err != nil || !p.updatesMirror() {
+	target := landing.Target{Name: p.Branch, Pulled: p.state.Work.Branches[p.Branch], Intended: p.state.Work.Intended[p.Branch]}
+	target.Intend = func(pulled, intended string) error {
+		return p.updateWork(ctx, func(work *store.Work) {
+			work.Branches, work.Intended = withEntry(work.Branches, p.Branch, pulled), withEntry(work.Intended, p.Branch, intended)
+		})
+	}
+	if p.Commit, err = bring(target); err != nil || !p.updatesMirror() {
 		return err
 	}
 	return p.rebaseMirror(ctx, arrived.Changes)

@@ -26,8 +26,9 @@ type Work struct {
 	// SavedCommits and SavedTrees have been pulled.
 	SavedCommits []string `json:"savedCommits,omitempty"`
 	SavedTrees   []string `json:"savedTrees,omitempty"`
-	// Branches has the tip of each branch that a pull has set.
+	// Branches has the tip of each branch that a pull has set, and Intended the tip that one was about to set.
 	Branches map[string]string `json:"branches,omitempty"`
+	Intended map[string]string `json:"intended,omitempty"`
 
 	// Adopted is the source volume, if another box made it and so it has that box's labels.
 	Adopted string `json:"adopted,omitempty"`

@@ -15,6 +15,10 @@ import (
 
 const lines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 
+func branch(name, pulled string) landing.Target {
+	return landing.Target{Name: name, Pulled: pulled, Intend: func(string, string) error { return nil }}
+}
+
 func TestEveryWayOutGivesAnIdenticalTree(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -30,7 +34,7 @@ func TestEveryWayOutGivesAnIdenticalTree(t *testing.T) {
 			testenv.SameTree(t, patched, p.box)
 
 			arrived := p.land()
-			_, err = arrived.Branch("out", "")
+			_, err = arrived.Branch(branch("out", ""))
 			p.must(err)
 			p.sh(branched, "git clone -q -b out "+p.host+" .; git fsck --strict")
 			testenv.SameTree(t, branched, p.box)
@@ -47,7 +51,7 @@ func TestNeitherSidesConfigRuns(t *testing.T) {
 	p.sh(p.host, "sed -i.x s/9/host/ a; rm a.x; git commit -qam host")
 	markers := []string{p.booby(p.box), p.booby(filepath.Join(p.box, "sub")), p.booby(p.host)}
 
-	_, err := p.land().Merge("out", "")
+	_, err := p.land().Merge(branch("out", ""))
 	p.must(err)
 	p.sh(p.box, "echo more >>b")
 	p.must(p.land().Apply(nil))
@@ -104,7 +108,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 			const state = "git for-each-ref; git status --short --ignored; cat a .env n n/a 2>&1; true"
 			before := p.sh(p.host, c.host+"; "+state)
 			arrived := p.land()
-			_, mergeErr := arrived.Merge("out", "")
+			_, mergeErr := arrived.Merge(branch("out", ""))
 			if err := arrived.Apply(nil); !fault.Is(err, fault.Conflict) || !fault.Is(mergeErr, fault.Conflict) {
 				t.Fatalf("Apply gave %v, and Merge %v", err, mergeErr)
 			}
@@ -116,7 +120,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 func TestTheUsersUncommittedChangesStayTheirs(t *testing.T) {
 	p := newPair(t, testenv.Files{"a": lines, "gone": ""}, "echo mine >>a; echo mine >new; rm gone")
 	p.sh(p.box, "echo box >b")
-	_, err := p.land().Merge("out", "")
+	_, err := p.land().Merge(branch("out", ""))
 	p.must(err)
 	p.expect(p.host, "git show --name-only --format= out; git status --short", "b\n M a\n D gone\n?? new")
 }
@@ -127,16 +131,32 @@ func TestPullingAgain(t *testing.T) {
 	for _, round := range []string{"first", "second", "second"} {
 		p.sh(p.box, "echo "+round+" >a")
 		var err error
-		tip, err = p.land().Merge("out", tip)
+		tip, err = p.land().Merge(branch("out", tip))
 		p.must(err)
 		p.expect(p.host, "cat a; git status --short", round)
 	}
 	p.sh(p.host, "git branch -f out $(git commit-tree -p out -m mine out^{tree})")
-	if _, err := p.land().Branch("out", tip); !fault.Is(err, fault.Conflict) {
+	if _, err := p.land().Branch(branch("out", tip)); !fault.Is(err, fault.Conflict) {
 		t.Errorf("over the user's own commit, got %v", err)
 	}
-	if _, err := p.land().Branch("main", ""); !fault.Is(err, fault.Conflict) {
+	if _, err := p.land().Branch(branch("main", "")); !fault.Is(err, fault.Conflict) {
 		t.Errorf("over the branch that is checked out, got %v", err)
+	}
+}
+
+func TestPullingAfterACrash(t *testing.T) {
+	p := newPair(t, testenv.Files{"a": lines}, "")
+	target := landing.Target{Name: "out"}
+	target.Intend = func(pulled, intended string) error {
+		target.Pulled, target.Intended = pulled, intended
+		return nil
+	}
+	// Nothing is recorded after the branch has moved.
+	for _, round := range []string{"first", "second", "third"} {
+		p.sh(p.box, "echo "+round+" >a")
+		_, err := p.land().Branch(target)
+		p.must(err)
+		p.expect(p.host, "git show out:a", round)
 	}
 }
 
@@ -208,7 +228,7 @@ func TestABaseThatNoCommitHas(t *testing.T) {
 			if len(arrived.Changes) != 2 {
 				t.Fatalf("got %v", arrived.Changes)
 			}
-			_, err := arrived.Branch("out", "")
+			_, err := arrived.Branch(branch("out", ""))
 			p.must(err)
 			p.expect(p.host, "git diff --name-only main out", "a\nkept\nnew")
 			p.must(arrived.Apply(nil))

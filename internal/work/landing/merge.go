@@ -13,7 +13,7 @@ import (
 
 // Merge is Branch, and then merges that branch into the one that is checked out. On a conflict, or
 // if the merge would overwrite an uncommitted or ignored file, no ref or file changes.
-func (l *Landing) Merge(name, lastPulled string) (string, error) {
+func (l *Landing) Merge(target Target) (string, error) {
 	h, err := l.openHome()
 	if err != nil {
 		return "", err
@@ -27,15 +27,11 @@ func (l *Landing) Merge(name, lastPulled string) (string, error) {
 		return "", fault.New(fault.Conflict, "%s is not on a branch, or is in the middle of a merge", l.into.Dir).
 			WithHint("finish what git is doing there, or use --apply")
 	}
-	tip, err := l.importTip(h, lastPulled)
+	tip, moveBranch, err := l.prepare(h, target)
 	if err != nil {
 		return "", err
 	}
-	moveBranch, err := h.planBranch(name, tip, lastPulled)
-	if err != nil {
-		return "", err
-	}
-	merged, err := h.mergeCommit(name, tip)
+	merged, err := h.mergeCommit(target.Name, tip)
 	if err != nil {
 		return "", err
 	}
