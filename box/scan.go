@@ -3,7 +3,9 @@ package box
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -65,13 +67,27 @@ func (d *draft) startScan(ctx context.Context) (wait func()) {
 		result, err := scanVolume(ctx, d.source, false)
 		if err == nil {
 			d.announce(result)
-			err = store.WriteJSON(filepath.Join(d.client.home.RecordDir(d.id), "scan.json"), result)
+			err = d.keepScan(result)
 		}
 		if err != nil && ctx.Err() == nil {
 			d.client.progress.Warn(err.Error())
 		}
 	})
 	return scanning.Wait
+}
+
+// keepScan does not wait for the disk. A file that a power cut tears makes a report say that there was no scan.
+func (d *draft) keepScan(result scan.Result) error {
+	dir := d.client.home.RecordDir(d.id)
+	content, err := json.Marshal(struct {
+		scan.Result
+
+		Format int `json:"format"`
+	}{result, store.Format})
+	if err := errors.Join(err, store.MakeDir(dir)); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "scan.json"), content, 0o600)
 }
 
 func (d *draft) announce(result scan.Result) {

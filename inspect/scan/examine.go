@@ -139,7 +139,8 @@ func (e *examination) apply(subject subject, content []byte) {
 			e.marks = append(e.marks, subject.unreadable(fmt.Errorf("only its first %d entries were judged", MaxFindings)))
 		}
 		for _, hit := range hits {
-			hit.rule = rule
+			// Copies, or each hit would keep its whole file in memory.
+			hit.rule, hit.key, hit.text = rule, strings.Clone(hit.key), strings.Clone(hit.text)
 			e.hits = append(e.hits, hit)
 		}
 	}

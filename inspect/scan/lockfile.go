@@ -1,8 +1,9 @@
 package scan
 
 import (
-	"cmp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/cordon/cordon/inspect/scan/internal/document"
 )
@@ -11,15 +12,24 @@ import (
 type download struct {
 	line      int
 	name, url string
+	// registry is empty unless the URL is a registry's tarball for this very package: REGISTRY/NAME/-/FILE.
+	registry string
 }
 
-// registry is the scheme and host, if the URL has the form of a registry's tarball for this very
-// package: HOST/NAME/-/FILE.
-func (d download) registry() (string, bool) {
-	scheme, rest, _ := strings.Cut(d.url, "://")
-	host, file, _ := strings.Cut(rest, "/")
-	file = strings.ReplaceAll(strings.ReplaceAll(file, "%2f", "/"), "%2F", "/")
-	return scheme + "://" + host, strings.HasPrefix(scheme, "http") && strings.Contains("/"+file, "/"+d.name+"/-/")
+func newDownload(line int, name, url string) download {
+	d := download{line: line, name: name, url: url}
+	if strings.Contains(url, "%2") {
+		url = strings.NewReplacer("%2f", "/", "%2F", "/", "%2e", ".", "%2E", ".").Replace(url)
+	}
+	packageURL, file, isTarball := strings.Cut(url, "/-/")
+	registry, named := strings.CutSuffix(packageURL, name)
+	// A query, an anchor or a step back could lead to another package than the one that is spelled.
+	leadsAway := strings.Contains(file, "..") || strings.ContainsFunc(file, unicode.IsControl) ||
+		strings.Contains(packageURL, "..") || strings.Contains(packageURL, "?") || strings.Contains(packageURL, "#")
+	if isTarball && named && !leadsAway && strings.HasPrefix(registry, "http") && strings.HasSuffix(registry, "/") {
+		d.registry = strings.TrimSuffix(registry, "/")
+	}
+	return d
 }
 
 func packageName(location string) string {
@@ -45,7 +55,7 @@ func npmDownloads(file source) []download {
 			case field.Key == "version" && strings.HasPrefix(field.Text, "npm:"):
 				name = withoutVersion(strings.TrimPrefix(field.Text, "npm:"))
 			case (field.Key == "resolved" || field.Key == "version") && isRemote(field.Text):
-				downloads = append(downloads, download{field.Line, name, field.Text})
+				downloads = append(downloads, newDownload(field.Line, name, field.Text))
 			}
 		}
 	}
@@ -57,6 +67,9 @@ func yarnDownloads(file source) []download {
 	var downloads []download
 	var name string
 	for number, line := range document.LogicalLines(file.text) {
+		if strings.HasPrefix(line, " ") && !strings.Contains(line, "resol") {
+			continue
+		}
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
 		key, value = strings.Trim(key, `":`), strings.Trim(value, `" `)
 		switch {
@@ -66,7 +79,7 @@ func yarnDownloads(file source) []download {
 				name = withoutVersion(alias)
 			}
 		case key == "resolved" && isRemote(value), key == "resolution" && strings.Contains(value, "://"):
-			downloads = append(downloads, download{number, name, value})
+			downloads = append(downloads, newDownload(number, name, value))
 		}
 	}
 	return downloads
@@ -85,26 +98,35 @@ func withoutVersion(spec string) string {
 
 // usualDownload is the first from the registry that serves the most packages. The scan knows no
 // registry by name, as any mirror may stand in for the public one.
-func usualDownload(downloads []download) (usual download, host string) {
-	counts, firsts := map[string]int{}, map[string]download{}
+func usualDownload(downloads []download) download {
+	counts, usual := map[string]int{}, ""
 	for _, d := range downloads {
-		if registry, ok := d.registry(); ok {
-			firsts[registry] = cmp.Or(firsts[registry], d)
-			if counts[registry]++; counts[registry] > counts[host] {
-				host = registry
-			}
+		if d.registry == "" {
+			continue
+		}
+		if counts[d.registry]++; counts[d.registry] > counts[usual] {
+			usual = d.registry
 		}
 	}
-	return firsts[host], host
+	if usual == "" {
+		return download{}
+	}
+	return downloads[slices.IndexFunc(downloads, func(d download) bool { return d.registry == usual })]
+}
+
+// looksPublic reports whether a registry is spelled as the public ones are: HTTPS, a host named
+// registry.DOMAIN, and no user, port or path.
+func looksPublic(registry string) bool {
+	domain, ok := strings.CutPrefix(registry, "https://registry.")
+	return ok && strings.Count(domain, ".") <= 1 && strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz.") == ""
 }
 
 func usualHost(list func(source) []download) finder {
 	return func(file source) []hit {
-		first, host := usualDownload(list(file))
-		if host == "" {
-			return nil
+		if usual := usualDownload(list(file)); looksPublic(usual.registry) {
+			return []hit{{line: usual.line, text: usual.registry}}
 		}
-		return []hit{{line: first.line, text: host}}
+		return nil
 	}
 }
 
@@ -112,12 +134,15 @@ func strayDownloads(list func(source) []download) finder {
 	return func(file source) []hit {
 		var hits []hit
 		downloads := list(file)
-		_, usual := usualDownload(downloads)
+		usual := usualDownload(downloads)
+		if usual.registry != "" && !looksPublic(usual.registry) {
+			hits = append(hits, hit{line: usual.line, key: "the lockfile takes its packages from a host that is no public registry", text: usual.registry})
+		}
 		for _, d := range downloads {
-			if registry, ok := d.registry(); !ok {
+			if d.registry == "" {
 				hits = append(hits, hit{line: d.line, key: d.name + " is not a registry's package of that name", text: d.url})
-			} else if registry != usual {
-				hits = append(hits, hit{line: d.line, key: d.name + " comes from another host than the other packages", text: d.url})
+			} else if d.registry != usual.registry {
+				hits = append(hits, hit{line: d.line, key: d.name + " comes from another place than the other packages", text: d.url})
 			}
 		}
 		return hits

@@ -92,17 +92,19 @@ func unquote(value string) string {
 // next, unless it is a comment. A lone carriage return ends a line too, as it does for npm and pip.
 func LogicalLines(text []byte) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
+		whole := string(text) + "\n"
+		if strings.Contains(whole, "\r") {
+			whole = strings.ReplaceAll(strings.ReplaceAll(whole, "\r\n", "\n"), "\r", "\n")
+		}
 		var joined strings.Builder
 		first, number := 1, 0
-		for line := range strings.SplitSeq(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))+"\n", "\n") {
+		for line := range strings.SplitSeq(whole, "\n") {
 			number++
-			trimmed := strings.TrimSpace(line)
-			start, continued := strings.CutSuffix(line, `\`)
-			joined.WriteString(start)
-			if continued && trimmed[0] != '#' && trimmed[0] != ';' {
+			if start, continued := strings.CutSuffix(line, `\`); continued && strings.IndexAny(strings.TrimSpace(line), "#;") != 0 {
+				joined.WriteString(start)
 				continue
 			}
-			if !yield(first, joined.String()) {
+			if !yield(first, joined.String()+strings.TrimSuffix(line, `\`)) {
 				return
 			}
 			joined.Reset()

@@ -1,83 +1,171 @@
 package document
 
 import (
-	"bytes"
-
-	"github.com/tailscale/hujson"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 )
 
-// JSON reads JSON, with comments and trailing commas.
+// JSON reads JSON, with comments and trailing commas. The tree's strings share one copy of the text.
+//
+// Lockfiles are most of what a scan parses while create waits, so this builds the tree in one pass.
+// A fuzz test holds it to what a library reads.
 func JSON(text []byte) (*Node, error) {
+	r := jsonReader{text: string(text), line: 1}
 	root := &Node{Line: 1}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return root, nil
+	if r.peek(); r.at < len(r.text) {
+		r.value(root, 0)
 	}
-	if jsonDepthExceeds(text, maxDepth) {
-		return nil, errTooDeep
+	if r.peek(); r.at < len(r.text) {
+		r.unexpected()
 	}
-	// The parser wants a line break after a last comment.
-	value, err := hujson.Parse(append(text[:len(text):len(text)], '\n'))
-	if err != nil {
-		return nil, err
-	}
-	root.fillJSON(value, &Lines{Text: text})
-	return root, nil
+	return root, r.err
 }
 
-func (n *Node) fillJSON(value hujson.Value, lines *Lines) {
-	switch value := value.Value.(type) {
-	case hujson.Literal:
-		n.Text = jsonText(value)
-	case *hujson.Array:
-		n.IsList = true
-		for _, element := range value.Elements {
-			n.add("", lines.At(element.StartOffset)).fillJSON(element, lines)
-		}
-	case *hujson.Object:
-		for _, member := range value.Members {
-			name, _ := member.Name.Value.(hujson.Literal)
-			n.add(jsonText(name), lines.At(member.Name.StartOffset)).fillJSON(member.Value, lines)
-		}
-	}
+type jsonReader struct {
+	text     string
+	at, line int
+	err      error
+
+	// spare nodes are allocated many at a time, and open holds the children of unfinished nodes.
+	spare []Node
+	open  []*Node
 }
 
-func jsonText(literal hujson.Literal) string {
-	switch {
-	case literal.Kind() == 'n':
-		return ""
-	case literal.Kind() == '"' && bytes.IndexByte(literal, '\\') < 0:
-		return string(literal[1 : len(literal)-1])
+// fail keeps the first error, and moves to the end so that every loop stops.
+func (r *jsonReader) fail(err error) {
+	if r.err == nil {
+		r.err = err
 	}
-	return literal.String()
+	r.at = len(r.text)
 }
 
-// jsonDepthExceeds guards the parser, which recurses without a limit.
-func jsonDepthExceeds(text []byte, limit int) bool {
-	depth := 0
-	for i := 0; i < len(text) && depth <= limit; i++ {
-		switch text[i] {
-		case '[', '{':
-			depth++
-		case ']', '}':
-			depth--
-		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
+func (r *jsonReader) unexpected() {
+	r.fail(fmt.Errorf("line %d is malformed at %.20q", r.line, r.text[r.at:]))
+}
+
+// peek skips blanks and comments. It returns the next byte, or 0 at the end.
+func (r *jsonReader) peek() byte {
+	for r.at < len(r.text) {
+		switch next := r.text[r.at]; next {
+		case ' ', '\t', '\r':
+			r.at++
+			for strings.HasPrefix(r.text[r.at:], "    ") {
+				r.at += 4
 			}
+		case '\n':
+			r.at++
+			r.line++
 		case '/':
-			i += commentLength(text[i:]) - 1
+			r.comment()
+		default:
+			return next
 		}
 	}
-	return depth > limit
+	return 0
 }
 
-func commentLength(text []byte) int {
-	end := "\n"
-	if bytes.HasPrefix(text, []byte("/*")) {
-		end = "*/"
+func (r *jsonReader) comment() {
+	if rest, ok := strings.CutPrefix(r.text[r.at:], "/*"); ok {
+		if body, _, closed := strings.Cut(rest, "*/"); closed {
+			r.at += len("/*") + len(body) + len("*/")
+			r.line += strings.Count(body, "\n")
+			return
+		}
 	}
-	_, rest, _ := bytes.Cut(text[min(2, len(text)):], []byte(end))
-	return len(text) - len(rest)
+	// Tools disagree on whether the other line breaks end a comment, so one could hide a key.
+	line, _, _ := strings.Cut(r.text[r.at:], "\n")
+	if !strings.HasPrefix(line, "//") || strings.ContainsAny(strings.TrimRight(line, "\r"), "\r\u2028\u2029") {
+		r.unexpected()
+		return
+	}
+	r.at += len(line)
+}
+
+func (r *jsonReader) skip(wanted byte) bool {
+	found := r.peek() == wanted
+	if found {
+		r.at++
+	}
+	return found
+}
+
+func (r *jsonReader) value(n *Node, depth int) {
+	switch r.peek() {
+	case '"':
+		n.Text = r.quoted()
+	case '{':
+		r.children(n, '}', depth+1)
+	case '[':
+		n.IsList = true
+		r.children(n, ']', depth+1)
+	default:
+		n.Text = r.bare()
+	}
+}
+
+func (r *jsonReader) children(n *Node, closer byte, depth int) {
+	if r.at++; depth > maxDepth {
+		r.fail(errTooDeep)
+	}
+	first := len(r.open)
+	for r.err == nil && !r.skip(closer) {
+		if len(r.spare) == 0 {
+			r.spare = make([]Node, min(256, 1+len(r.text)/32))
+		}
+		child := &r.spare[0]
+		child.Line, child.Parent, child.index = r.line, n, len(r.open)-first
+		r.spare, r.open = r.spare[1:], append(r.open, child)
+		if !n.IsList {
+			if child.Key = r.quoted(); !r.skip(':') {
+				r.unexpected()
+			}
+		}
+		if r.value(child, depth); !r.skip(',') && r.peek() != closer {
+			r.unexpected()
+		}
+	}
+	n.Children, r.open = slices.Clone(r.open[first:]), r.open[:first]
+}
+
+func (r *jsonReader) quoted() string {
+	rest := r.text[r.at:]
+	if !strings.HasPrefix(rest, `"`) {
+		r.unexpected()
+		return ""
+	}
+	end, escaped := 1, false
+	for ; end < len(rest) && rest[end] != '"' && rest[end] >= ' '; end++ {
+		if rest[end] == '\\' {
+			end, escaped = end+1, true
+		}
+	}
+	if end >= len(rest) || rest[end] != '"' {
+		r.unexpected()
+		return ""
+	}
+	if !escaped {
+		r.at += end + 1
+		return rest[1:end]
+	}
+	var text string
+	if json.Unmarshal([]byte(rest[:end+1]), &text) != nil {
+		r.unexpected()
+		return ""
+	}
+	r.at += end + 1
+	return text
+}
+
+// bare reads a number, true, false or null. The text of null is empty.
+func (r *jsonReader) bare() string {
+	rest := r.text[r.at:]
+	word := rest[:len(rest)-len(strings.TrimLeft(rest, "0123456789+-.Eaeflnrstu"))]
+	if word != "true" && !json.Valid([]byte(word)) {
+		r.unexpected()
+		return ""
+	}
+	r.at += len(word)
+	return strings.TrimPrefix(word, "null")
 }

@@ -29,6 +29,9 @@ type Format func(text []byte) (*Node, error)
 
 // Parse reads text, unless it is beyond the limits.
 func (format Format) Parse(text []byte) (*Node, error) {
+	if len(text) <= maxValues {
+		return format(text)
+	}
 	// In every format, each value needs one of these.
 	values := 0
 	for _, separator := range []string{",", "\n", "[", "{", "<", "=", "- ", "? "} {

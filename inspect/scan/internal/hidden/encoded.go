@@ -7,32 +7,38 @@ import (
 	"unicode/utf8"
 )
 
-// httpInBase64 is part of "http" in base64, at each of the three places it can have in a group.
-// Each starts with a rare character, which makes the search quick.
-var httpInBase64 = []string{"HR0c", "0dH", "HRw"}
+// nextHTTP finds part of "http" in base64, or returns -1. At each of the three places that the word
+// can have in a group there is an H, which is rare enough to search for.
+func nextHTTP(text []byte, from int) int {
+	for {
+		i := bytes.IndexByte(text[from:], 'H')
+		if i < 0 {
+			return -1
+		}
+		from += i + 1
+		if bytes.HasPrefix(text[from:], []byte("R0c")) || bytes.HasPrefix(text[from:], []byte("Rw")) || bytes.HasSuffix(text[:from], []byte("0dH")) {
+			return from - 1
+		}
+	}
+}
 
 // base64URL finds a web address in base64. Images, source maps, certificates and tokens have
 // addresses in them too, but they are data URLs, binary or JSON.
 func base64URL(text []byte, isCode bool) (Mark, bool) {
-	for _, needle := range httpInBase64 {
-		for from := 0; ; {
-			i := bytes.Index(text[from:], []byte(needle))
-			if i < 0 {
-				break
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
+	for at, end := nextHTTP(text, 0), 0; at >= 0; at = nextHTTP(text, end) {
+		start := len(bytes.TrimRight(text[:at], alphabet))
+		end = len(text) - len(bytes.TrimLeft(text[at:], alphabet))
+		if bytes.HasSuffix(text[:start], []byte("base64,")) {
+			continue
+		}
+		decoded, _ := base64.RawStdEncoding.AppendDecode(nil, text[start:end])
+		if hasURL(decoded) && !bytes.ContainsFunc(decoded, isUnprintable) && decoded[0] != '{' && decoded[0] != '<' {
+			mark := Mark{Base64URL, Stray, start, "a web address is written in base64", string(decoded)}
+			if isCode {
+				mark.Weight = Odd
 			}
-			start := len(bytes.TrimRightFunc(text[:from+i], isBase64))
-			from = len(text) - len(bytes.TrimLeftFunc(text[from+i:], isBase64))
-			if bytes.HasSuffix(text[:start], []byte("base64,")) {
-				continue
-			}
-			decoded, _ := base64.RawStdEncoding.DecodeString(string(text[start:from]))
-			if hasURL(decoded) && !bytes.ContainsFunc(decoded, isUnprintable) && decoded[0] != '{' && decoded[0] != '<' {
-				mark := Mark{Base64URL, Stray, start, "a web address is written in base64", string(decoded)}
-				if isCode {
-					mark.Weight = Odd
-				}
-				return mark, true
-			}
+			return mark, true
 		}
 	}
 	return Mark{}, false
@@ -42,10 +48,6 @@ func hasURL(text []byte) bool {
 	return bytes.Contains(text, []byte("http://")) || bytes.Contains(text, []byte("https://"))
 }
 
-func isBase64(r rune) bool {
-	return r == '+' || r == '/' || r <= unicode.MaxASCII && (unicode.IsLetter(r) || unicode.IsDigit(r))
-}
-
 func isUnprintable(r rune) bool {
 	return r > unicode.MaxASCII || unicode.IsControl(r) && !unicode.IsSpace(r)
 }
@@ -53,7 +55,8 @@ func isUnprintable(r rune) bool {
 // obfuscated finds the names that the common JavaScript obfuscator makes.
 func obfuscated(text []byte, isCode bool) (Mark, bool) {
 	const enough = 10
-	if !isCode || bytes.Count(text, []byte("(_0x")) < enough {
+	// The first search is the quicker, as brackets are everywhere.
+	if !isCode || !bytes.Contains(text, []byte("_0x")) || bytes.Count(text, []byte("(_0x")) < enough {
 		return Mark{}, false
 	}
 	offset := bytes.Index(text, []byte("(_0x"))
