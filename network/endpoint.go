@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/idna"
+
+	"github.com/cordon/cordon/internal/fault"
 )
 
 // HostAlias is the name by which a box, once a rule allows it, reaches the host's loopback.
@@ -63,6 +65,15 @@ func EndpointOf(address string) (Endpoint, error) {
 	}
 	host, err := normalize(parsed.Hostname())
 	return Endpoint{Host: host, Port: port}, err
+}
+
+// MirrorOf returns the server of a registry that the user configured.
+func MirrorOf(address string) (Endpoint, error) {
+	if parsed, err := url.Parse(strings.TrimSpace(address)); err == nil && parsed.User != nil {
+		return Endpoint{}, fault.New(fault.Usage, "its URL holds credentials, which would end up in the image").
+			WithHint("name a mirror that needs none, such as a proxy on this machine that adds them")
+	}
+	return EndpointOf(address)
 }
 
 // splitPort takes the port, or else 0, off HOST[:PORT]. Only an IPv6 host may stand in brackets.

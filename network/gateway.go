@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// MaxTunnels is how many connections one container may have open or opening.
-	MaxTunnels = 512
+	// MaxTunnels is how many connections one container may have open or opening. It is below the
+	// link's limit on streams, or lookups and further connections would fail before they were recorded.
+	MaxTunnels = 480
 
 	dialTimeout = 30 * time.Second
 	// keptRefusals is plenty for a hint. The log has them all.

@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -110,24 +109,24 @@ type oneByteReader struct{ conn net.Conn }
 
 func (r oneByteReader) Read(p []byte) (int, error) { return r.conn.Read(p[:1]) }
 
+// dialSOCKS returns the bare connection, as the library's wrapper cannot pass on the end of the client's bytes.
 func (o Outside) dialSOCKS(ctx context.Context, via *url.URL, target Endpoint) (net.Conn, error) {
-	dialer, err := proxy.FromURL(via, socksTransport(o.Dial))
+	conn, err := o.Dial(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), "1080")))
 	if err != nil {
 		return nil, err
 	}
-	withContext, ok := dialer.(proxy.ContextDialer)
-	if !ok {
-		return nil, errors.New("its kind is not supported")
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	dialer, err := proxy.FromURL(via, dialed{conn})
+	if err == nil {
+		_, err = dialer.Dial("tcp", target.String())
 	}
-	return withContext.DialContext(ctx, "tcp", target.String())
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
 
-type socksTransport func(ctx context.Context, network, address string) (net.Conn, error)
+type dialed struct{ conn net.Conn }
 
-func (t socksTransport) Dial(network, address string) (net.Conn, error) {
-	return t(context.Background(), network, address)
-}
-
-func (t socksTransport) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	return t(ctx, network, address)
-}
+func (d dialed) Dial(string, string) (net.Conn, error) { return d.conn, nil }

@@ -63,8 +63,13 @@ func TestASOCKSProxy(t *testing.T) {
 		_, _ = io.WriteString(conn, "\x05\x00")
 		asked, _ := io.ReadAll(io.LimitReader(conn, request))
 		_, _ = fmt.Fprintf(conn, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00%s", asked)
+		_, _ = io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "the client has ended")
 	})
-	expect(t, w.mustOpen(t, Endpoint{"a.test", 443}), "\x05\x01\x00\x03\x06a.test\x01\xbb")
+	want := "\x05\x01\x00\x03\x06a.test\x01\xbb" + "the client has ended"
+	if got := exchange(w.mustOpen(t, Endpoint{"a.test", 443}), ""); got != want {
+		t.Errorf("%q arrived", got)
+	}
 }
 
 func TestProxyVariables(t *testing.T) {

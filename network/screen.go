@@ -67,7 +67,13 @@ func (s *screen) startsTLS(first byte) bool {
 	if s.to.Port == portHTTPS {
 		return firstKind <= first && first <= lastKind
 	}
-	return first == handshake && s.to.Port != portHTTP && !s.upgraded
+	if first != handshake || s.to.Port == portHTTP || s.upgraded {
+		return false
+	}
+	// A database's message starts with its length, which may be that byte too.
+	const versionAt, majorVersion, messageAt, clientHello = 1, 3, 5, 1
+	start, err := s.from.Peek(messageAt + 1)
+	return err != nil || start[versionAt] == majorVersion || start[messageAt] == clientHello
 }
 
 func endOfInput(err error) error {

@@ -89,3 +89,17 @@ func TestOtherProtocolsAreNeverStalledAndAreCounted(t *testing.T) {
 		t.Errorf("the log has %+v", event)
 	}
 }
+
+func TestALengthIsNotTakenForTLS(t *testing.T) {
+	w := newWorld(t, allowing(t, "a.test:27017"), listen(t, echo))
+	// MongoDB's and MySQL's messages start with their length, low byte first.
+	message := "\x16\x01\x00\x00\x01\x00\x00\x00" + strings.Repeat("\x00", 0x116-8)
+	if got := exchange(w.mustOpen(t, Endpoint{"a.test", 27017}), message); got != message {
+		t.Errorf("%d of %d bytes arrived", len(got), len(message))
+	}
+	for _, sent := range []string{hello(t, "other.test"), "\x16\x00" + hello(t, "other.test")[2:]} {
+		if got := exchange(w.mustOpen(t, Endpoint{"a.test", 27017}), sent); got != "" {
+			t.Error("a hello for another name arrived")
+		}
+	}
+}
