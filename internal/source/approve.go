@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 // fetchLinked fetches from a URL that the repository chose. That could be another of the user's
@@ -27,9 +29,15 @@ func (c *cloner) fetchLinked(ctx context.Context, from tree, what, url string, f
 	case err != nil && to.trusted:
 		c.leftOut(what, err, "")
 	case err != nil:
-		c.leftOut(what, err, "; to let it use your credentials and private network, add --trust-url "+linked.String())
+		c.leftOut(what, err, "; to let it use your credentials and private network, add "+trustFlag(linked))
 	}
 	return err == nil, nil
+}
+
+// trustFlag is for pasting into a shell, and the repository chose the URL.
+func trustFlag(linked remote) string {
+	quoted, _ := syntax.Quote(linked.String(), syntax.LangBash) // It refuses only a NUL, which no remote has.
+	return "--trust-url " + quoted
 }
 
 // standing decides how a linked repository is reached. An approval also says by which URL.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"net/url"
 	"path"
@@ -24,6 +25,8 @@ type remote struct {
 	server network.Endpoint
 	// portTyped is false when the port is the scheme's own, or for ssh whatever the user's config says.
 	portTyped bool
+	// alias is an ssh host as it was typed, since the Host lines of ssh's config heed letter case.
+	alias string
 	// login is the ssh user.
 	login string
 	// path starts with a slash, unless the remote is scp-style and it was typed without.
@@ -87,6 +90,9 @@ func newRemote(address *url.URL) (remote, error) {
 	usual, _ := network.EndpointOf(address.Scheme + "://host")
 	r := remote{scheme: address.Scheme, server: server, path: strings.TrimRight(address.Path, "/")}
 	r.portTyped = server.Port != usual.Port || r.scheme == schemeSSH && address.Port() != ""
+	if r.scheme == schemeSSH && simpleName(address.Hostname()) {
+		r.alias = address.Hostname()
+	}
 	password, hasPassword := address.User.Password()
 	typed := credential{username: address.User.Username(), password: password}
 	switch {
@@ -117,13 +123,14 @@ func (r remote) overHTTP() bool { return r.scheme == schemeHTTPS || r.scheme == 
 
 // host is the host as a URL spells it.
 func (r remote) host() string {
+	server := network.Endpoint{Host: cmp.Or(r.alias, r.server.Host), Port: r.server.Port}
 	switch {
 	case r.portTyped:
-		return r.server.String()
-	case strings.Contains(r.server.Host, ":"):
-		return "[" + r.server.Host + "]"
+		return server.String()
+	case strings.Contains(server.Host, ":"):
+		return "[" + server.Host + "]"
 	}
-	return r.server.Host
+	return server.Host
 }
 
 func (r remote) url() *url.URL {
@@ -150,6 +157,7 @@ func (r remote) barePath() string {
 }
 
 func (r remote) identity() string {
+	r.alias = ""
 	if isForge(r.server.Host) {
 		return r.host() + strings.ToLower(r.barePath())
 	}

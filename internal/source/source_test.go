@@ -24,6 +24,8 @@ var urls = []struct{ typed, origin, ref string }{
 	{"git@github.com:o/r.git", "git@github.com:o/r.git", ""},
 	{"git@git.example:1234/r.git", "git@git.example:1234/r.git", ""},
 	{"work:/srv/git/r", "work:/srv/git/r", ""},
+	{"git@github.com-Work:o/r.git", "git@github.com-Work:o/r.git", ""},
+	{"ssh://Work:2222/o/r.git", "ssh://Work:2222/o/r.git", ""},
 	{"ssh://git@git.example:2222/~me/r.git", "ssh://git@git.example:2222/~me/r.git", ""},
 	{"https://me:secret@git.example/o/r", "https://git.example/o/r", ""},
 	{"me:secret@git.example/o/r", "https://git.example/o/r", ""},
@@ -67,6 +69,20 @@ func TestURLsAsPeoplePasteThem(t *testing.T) {
 		if shown := fmt.Sprintf("%v %+v %#v %s %s", got, struct{ s Source }{got}, got, got.Identity(), encoded); strings.Contains(shown, "secret") {
 			t.Errorf("%q shows its credential: %s", test.typed, shown)
 		}
+	}
+}
+
+func TestSSHIsGivenTheHostAsItWasTyped(t *testing.T) {
+	args := parse(t, "git@github.com-Work:o/r.git").remote.sshArgs(sshCall{})
+	if host := args[len(args)-2]; host != "github.com-Work" {
+		t.Errorf("ssh is asked for %s, which its config does not have", host)
+	}
+}
+
+func TestASuggestedURLIsOneWordForAShell(t *testing.T) {
+	linked, err := remote{}.link("https://git.invalid/a;touch$IFS.marker")
+	if got := trustFlag(linked); err != nil || got != "--trust-url 'https://git.invalid/a;touch$IFS.marker'" {
+		t.Errorf("%s, %v", got, err)
 	}
 }
 

@@ -89,7 +89,7 @@ func (r remote) sshArgs(call sshCall) []string {
 	}
 	// The server's shell reads this line.
 	line := call.program + " '" + strings.NewReplacer(`'`, `'\''`, `!`, `'\!'`).Replace(path) + "' " + call.argument
-	return append(args, "--", r.server.Host, strings.TrimSpace(line))
+	return append(args, "--", cmp.Or(r.alias, r.server.Host), strings.TrimSpace(line))
 }
 
 // sshCommand is the ssh that the user's git would run.
