@@ -106,6 +106,18 @@ func TestUninstallKeepsWhatWasAddedLater(t *testing.T) {
 	}
 }
 
+func TestTheServerLeavesValidTOML(t *testing.T) {
+	for content, want := range map[string]string{
+		"a = 1\n\n[mcp_servers.cordon]\nb = 2\n[mcp_servers.cordon.env]\nC = '3'\n": "a = 1\n",
+		"a = 1\r\n\r\n[mcp_servers.cordon]\r\nb = 2\r\n":                            "a = 1\r\n",
+		"a = 1\r\n\r\n[mcp_servers.cordon]\r\nb = 2\r\n[c]\r\n":                     "a = 1\r\n[c]\r\n",
+	} {
+		if got, err := (tomlServer{}).removeFrom([]byte(content)); err != nil || string(got) != want {
+			t.Errorf("%q became %q, %v", content, got, err)
+		}
+	}
+}
+
 func TestAFileThatCannotBeEditedStopsEverything(t *testing.T) {
 	for _, test := range []struct {
 		agent         Agent

@@ -85,12 +85,17 @@ func (tomlServer) removeFrom(content []byte) ([]byte, error) {
 		return content, nil
 	}
 	tables, _, err := findServer(content)
+	if err != nil || len(tables) == 0 {
+		return content, err
+	}
 	for _, table := range slices.Backward(tables) {
-		// Take back the line break that addTo put before the table.
-		if before := content[:table.start]; bytes.HasSuffix(before, []byte("\n\n")) || table.end == len(content) && len(before) > 0 {
-			table.start--
-		}
 		content = slices.Delete(content, table.start, table.end)
 	}
-	return content, err
+	// Take back the line break that addTo put before the table. An editor may have made it CRLF.
+	start := tables[0].start
+	before := bytes.TrimSuffix(bytes.TrimSuffix(content[:start], []byte("\n")), []byte("\r"))
+	if start == len(content) || bytes.HasSuffix(before, []byte("\n")) {
+		content = slices.Delete(content, len(before), start)
+	}
+	return content, nil
 }
