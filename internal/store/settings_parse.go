@@ -126,6 +126,9 @@ func (r *settingsReader) setRegistry(name string, value *unstable.Node) error {
 	if value.Kind != unstable.String {
 		return fmt.Errorf("the %s registry must be a URL in quotes", name)
 	}
+	if _, err := network.MirrorOf(string(value.Data)); err != nil {
+		return fmt.Errorf("cannot use the %s registry: %w", name, err)
+	}
 	if r.settings.Registries == nil {
 		r.settings.Registries = map[string]string{}
 	}

@@ -33,7 +33,9 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 
 func TestABadSettingNamesItsLineAndCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"memroy = '1g'":                  `:2: unknown key "memroy"`,
+		"memroy = '1g'":                            `:2: unknown key "memroy"`,
+		"registries.npm = 'a.invalid'":             ":2: cannot use the npm registry: not a URL",
+		"registries.go = 'https://me:x@a.invalid'": ":2: cannot use the go registry: its URL holds credentials",
 		"[limits]":                       ":2: unknown table [limits]",
 		"[registries]\nmemory = '1g'":    `:3: unknown key "memory" under [registries]`,
 		"deny = ['a.b']\nDeny = ['c.d']": ":3: deny was already set on line 2",
