@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -16,6 +17,9 @@ import (
 
 	"github.com/cordon/cordon/internal/testenv/githttp"
 )
+
+// usualAddress is used when it is free. The same URL lets cordon reuse the dependency image.
+const usualAddress = "127.0.0.1:18418"
 
 func main() {
 	log.SetFlags(0)
@@ -44,7 +48,12 @@ func serve(dir string, command []string) (err error) {
 	if err != nil {
 		return err
 	}
-	server := httptest.NewServer(handler)
+	server := httptest.NewUnstartedServer(handler)
+	if usual, err := net.Listen("tcp", usualAddress); err == nil {
+		server.Listener.Close()
+		server.Listener = usual
+	}
+	server.Start()
 	defer server.Close()
 
 	cmd := exec.Command(command[0], command[1:]...)
