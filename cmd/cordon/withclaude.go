@@ -43,7 +43,3 @@ func (f claudeFlag) checkClaude(ctx context.Context, a *app, args []string) erro
 func (f claudeFlag) runClaude(ctx context.Context, a *app, b *box.Box, args []string) error {
 	return a.runAgent(ctx, b, f.agentOptions(agent.Claude, args), nil)
 }
-
-func (a *app) runClaude(ctx context.Context, b *box.Box, args []string) error {
-	return claudeFlag{}.runClaude(ctx, a, b, args)
-}
