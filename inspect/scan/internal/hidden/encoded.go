@@ -26,7 +26,8 @@ func nextHTTP(text []byte, from int) int {
 // addresses in them too, but they are data URLs, binary or JSON.
 func base64URL(text []byte, isCode bool) (Mark, bool) {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-	for at, end := nextHTTP(text, 0), 0; at >= 0; at = nextHTTP(text, end) {
+	var end int
+	for at := nextHTTP(text, 0); at >= 0; at = nextHTTP(text, end) {
 		start := len(bytes.TrimRight(text[:at], alphabet))
 		end = len(text) - len(bytes.TrimLeft(text[at:], alphabet))
 		if bytes.HasSuffix(text[:start], []byte("base64,")) {
