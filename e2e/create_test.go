@@ -74,6 +74,13 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 	wantNoBoxLeft(t, env)
 }
 
+func TestACreateOutlivesTheReaderOfItsProgress(t *testing.T) {
+	t.Parallel()
+	env, repo := testenv.New(t), testenv.ServeRepo(t, testenv.Files{"a": "a"})
+	env.Run(t, "sh", "-c", `"$0" create "$1" --name piped 2>&1 | true`, testenv.Binary(t), repo.URL).Want(t, 0)
+	env.Sh(t, "piped", "cat a").Want(t, 0)
+}
+
 func TestABoxWhoseStateIsLostHasNoNetworkAndHoldsWork(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

@@ -62,6 +62,8 @@ func (e interruptError) Error() string { return "stopped by a signal: " + e.sign
 // catchSignals lets the first signal end the work in good order, and the second end it at once.
 func (a *app) catchSignals(interrupt context.CancelCauseFunc) {
 	a.catch(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	// A reader that has gone then fails a write, and does not kill cordon before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		interrupted := false
 		for received := range a.caught {

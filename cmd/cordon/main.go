@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/cordon/cordon/internal/fault"
 )
@@ -23,6 +24,10 @@ func run(args []string) int {
 	}
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
+	}
+	if unread, ok := errors.AsType[*os.PathError](err); ok && errors.Is(unread, syscall.EPIPE) {
+		// As for any program in a pipeline, this needs no message.
+		return 128 + int(syscall.SIGPIPE)
 	}
 	failure := fault.From(err)
 	a.printError(failure)
