@@ -42,6 +42,8 @@ func newFixture(b *testing.B) fixture {
 	files := sourceFiles(255, 13_000)
 	maps.Copy(files, registry.Project(b, "dependency"))
 	repo := testenv.ServeRepo(b, files)
+	// A forge serves packs that are already made. Loose objects would have the server's work timed.
+	repo.Git(b, "repack", "-adq")
 	created := testenv.JSON[struct{ Box boxInfo }](b, env.Must(b, "create", repo.URL, "--json"))
 	return fixture{Env: env, repo: repo, box: created.Box}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
@@ -34,9 +35,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	defer func() { err = d.settle(ctx, err) }()
 
 	// Starting a container is most of a create, so the box starts on a guess while the clone runs.
-	early := d.startEarly(ctx)
-	defer early.wait()
-	if err := d.fill(ctx); err != nil {
+	var early earlyStart
+	defer early.Wait()
+	if err := d.fill(ctx, func() { early.Go(func() { early.image = d.startEarly(ctx) }) }); err != nil {
 		return nil, err
 	}
 	scanned := d.startScan(ctx)
@@ -47,7 +48,7 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	}
 	go d.closeSource() //nolint:errcheck // settle waits for it, and reports its failure
 
-	if err := d.phase(ctx, "start the box", func(ctx context.Context) error { return d.start(ctx, early) }); err != nil {
+	if err := d.phase(ctx, "start the box", func(ctx context.Context) error { return d.start(ctx, &early) }); err != nil {
 		return nil, err
 	}
 	if depsErr == nil {
@@ -65,30 +66,26 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 // earlyStart is a box that is starting on the image that it will probably need. Nothing runs in it
 // until the dependency hash has confirmed that image.
 type earlyStart struct {
+	sync.WaitGroup
+
 	image string
-	done  chan struct{}
 }
 
-func (e earlyStart) wait() { <-e.done }
-
-func (d *draft) startEarly(ctx context.Context) earlyStart {
-	early := earlyStart{image: d.likelyImage(), done: make(chan struct{})}
-	go func() {
-		defer close(early.done)
-		if early.image == "" {
-			return
-		}
-		// A guess that fails costs nothing: start tries again, and reports what is wrong.
-		if _, err := d.client.home.UpdateState(ctx, d.record, func(s *store.State) { s.Image.ID = early.image }); err == nil {
-			// Not cancelled, so that no keeper is still making a container while the draft is removed.
-			_, _ = d.keeper.Start(context.WithoutCancel(ctx))
-		}
-	}()
-	return early
+// startEarly returns the image that it guessed. If the start fails, start tries again and reports why.
+func (d *draft) startEarly(ctx context.Context) (image string) {
+	if image = d.likelyImage(); image == "" {
+		return ""
+	}
+	if _, err := d.client.home.UpdateState(ctx, d.record, func(s *store.State) { s.Image.ID = image }); err != nil {
+		return ""
+	}
+	// Not cancelled, so that no keeper is still making a container while the draft is removed.
+	_, _ = d.keeper.Start(context.WithoutCancel(ctx))
+	return image
 }
 
-func (d *draft) start(ctx context.Context, early earlyStart) error {
-	early.wait()
+func (d *draft) start(ctx context.Context, early *earlyStart) error {
+	early.Wait()
 	if early.image != d.state.Image.ID {
 		if err := errors.Join(d.removeContainer(ctx), d.save(ctx)); err != nil {
 			return err

@@ -39,7 +39,8 @@ func (b *Box) inSource(ctx context.Context, use func(*keeper.Session) error) err
 }
 
 // fill puts the source into the volume, and leaves the source container running.
-func (d *draft) fill(ctx context.Context) error {
+// It calls meanwhile once that container is up.
+func (d *draft) fill(ctx context.Context, meanwhile func()) error {
 	verb, fill := "copy ", d.copyLocal
 	if d.intent.from.Kind == source.Git {
 		verb, fill = "clone ", d.clone
@@ -48,6 +49,7 @@ func (d *draft) fill(ctx context.Context) error {
 		if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
 			return err
 		}
+		meanwhile()
 		if err := fill(ctx); err != nil {
 			return err
 		}
@@ -74,7 +76,7 @@ func (c *Client) examine(ctx context.Context, spelled string, options CreateOpti
 		return err
 	}
 	defer func() { err = d.settle(ctx, err) }()
-	if err := d.fill(ctx); err != nil {
+	if err := d.fill(ctx, func() {}); err != nil {
 		return err
 	}
 	return use(d)
