@@ -73,7 +73,11 @@ func (b *Box) halt(ctx context.Context, end func(*driver.Driver, context.Context
 	if err != nil {
 		return err
 	}
-	return b.keeper.Stop(ctx, func() error { return end(d, ctx, store.ContainerName(b.client.owner(), b.name)) })
+	return b.keeper.Stop(ctx, func() error {
+		container := store.ContainerName(b.client.owner(), b.name)
+		d.AwaitEnd(ctx, container)
+		return end(d, ctx, container)
+	})
 }
 
 func (b *Box) guest() link.Client { return link.Client{Open: b.keeper.Open} }

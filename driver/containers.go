@@ -47,6 +47,14 @@ func (d *Driver) StopContainer(ctx context.Context, id string) error {
 	return d.removed("stop the container", d.wait(ctx, id, container.WaitConditionNotRunning))
 }
 
+// AwaitEnd gives a container whose link was closed a moment to end by itself, which is quicker than
+// having the engine kill it.
+func (d *Driver) AwaitEnd(ctx context.Context, id string) {
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	_ = d.wait(ctx, id, container.WaitConditionNotRunning) // Whoever waits then stops or removes it anyway.
+}
+
 // RemoveContainer kills and removes a container, with any anonymous volume, and waits until it is gone.
 func (d *Driver) RemoveContainer(ctx context.Context, id string) error {
 	err := d.api.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})

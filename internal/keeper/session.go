@@ -128,7 +128,8 @@ func (s *Session) Commit(ctx context.Context, config driver.ImageConfig) (driver
 func (s *Session) Close() error { return s.close() }
 
 func (s *Session) end(ctx context.Context) error {
-	defer s.link.Close()
+	s.link.Close()
+	s.driver.AwaitEnd(ctx, s.ID)
 	if cage, _ := s.want.Role.Cage(); cage.Lasting {
 		return s.driver.StopContainer(ctx, s.ID)
 	}
