@@ -104,7 +104,7 @@ func (d *Driver) start(ctx context.Context, id string) (*Container, error) {
 	if err != nil {
 		return nil, fault.New(fault.Failed, "%w: %w", ErrNotStarted, err).WithHint("`cordon doctor` checks the engine")
 	}
-	return &Container{ID: id, Stdio: &Stdio{attached: attached}}, nil
+	return &Container{ID: id, Stdio: newStdio(attached)}, nil
 }
 
 // Verify has the gates judge what the engine reports now. If that cannot be read, it refuses too.

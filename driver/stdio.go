@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"bufio"
 	"encoding/binary"
 	"io"
 	"strings"
@@ -19,6 +20,8 @@ const (
 // it is read: stdcopy.StdCopy would need a pipe, and so a copy and a hand-over, for every frame.
 type Stdio struct {
 	attached types.HijackedResponse
+	// in takes several of the engine's frames in one read.
+	in *bufio.Reader
 	// unread counts the bytes left in the current frame of stdout.
 	unread int
 
@@ -26,20 +29,24 @@ type Stdio struct {
 	complaint []byte
 }
 
+func newStdio(attached types.HijackedResponse) *Stdio {
+	return &Stdio{attached: attached, in: bufio.NewReaderSize(attached.Reader, 256<<10)}
+}
+
 func (s *Stdio) Read(p []byte) (int, error) {
 	for s.unread == 0 {
 		var header [stdioHeaderSize]byte
-		if _, err := io.ReadFull(s.attached.Reader, header[:]); err != nil {
+		if _, err := io.ReadFull(s.in, header[:]); err != nil {
 			return 0, err
 		}
 		size := int(binary.BigEndian.Uint32(header[4:]))
 		if stdcopy.StdType(header[0]) == stdcopy.Stdout {
 			s.unread = size
-		} else if _, err := io.CopyN(complaintWriter{s}, s.attached.Reader, int64(size)); err != nil {
+		} else if _, err := io.CopyN(complaintWriter{s}, s.in, int64(size)); err != nil {
 			return 0, err
 		}
 	}
-	n, err := s.attached.Reader.Read(p[:min(len(p), s.unread)])
+	n, err := s.in.Read(p[:min(len(p), s.unread)])
 	s.unread -= n
 	return n, err
 }

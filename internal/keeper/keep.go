@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -46,6 +47,9 @@ type keeper struct {
 // open to the last, so that no other keeper starts while this one can still touch the container.
 func keep(remote Remote) error {
 	debug.SetMemoryLimit(softMemoryLimit)
+	// A keeper only moves bytes. On one thread it hands them on with no wake-up, and one box
+	// cannot take more than one of the host's cores.
+	runtime.GOMAXPROCS(1)
 	socket := os.NewFile(listenerFD, "socket")
 	listener, err := net.FileListener(socket)
 	if err != nil {
