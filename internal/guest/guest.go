@@ -49,8 +49,9 @@ func Serve() error {
 	g := &guest{ready: make(chan struct{}), answered: make(chan struct{}), processes: newProcesses()}
 	g.link = link.NewMux(struct {
 		io.Reader
-		io.WriteCloser
-	}{widen(os.Stdin), widen(os.Stdout)}, link.Guest, g.handle)
+		io.Writer
+		io.Closer
+	}{&link.Pipe{File: os.Stdin}, &link.Pipe{File: os.Stdout}, os.Stdout}, link.Guest, g.handle)
 	close(g.ready)
 	<-g.link.Done()
 	return nil
@@ -96,10 +97,4 @@ func reserveThreads() {
 			started.Wait()
 		}()
 	}
-}
-
-// widen lets a pipe hold a few whole frames, which saves a switch of process for each.
-func widen(pipe *os.File) *os.File {
-	_, _ = unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, 512<<10) // A narrow pipe works too.
-	return pipe
 }
