@@ -41,7 +41,7 @@ func BenchmarkWatch(b *testing.B) {
 	box := testenv.JSON[struct{ Box boxInfo }](b, env.Must(b, "create", source, "--json")).Box
 
 	milliseconds := func(runs int, script string) (watched, unwatched float64) {
-		timed := []string{"bash", "-c", `cd /work/repo; TIMEFORMAT=%R; { time (` + script + `) >/dev/null 2>&1; } 2>&1`}
+		timed := []string{"bash", "-c", `cd /work/repo; TIMEFORMAT=%R; { time { ` + script + `; } >/dev/null 2>&1; } 2>&1`}
 		starters := [][]string{{"cordon", "exec", box.Name, "--"}, {"docker", "exec", box.Container}}
 		samples := make([][]float64, len(starters))
 		for range 1 + runs {
