@@ -9,6 +9,7 @@ import (
 
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/work/shadow"
 )
 
 // How long, and how many, reports of destroyed boxes are kept.
@@ -68,13 +69,16 @@ func (s *sweep) lastActive(boxID string, since time.Time) time.Time {
 	return since
 }
 
-// staleFiles removes the sockets and locks of processes that were killed.
+// staleFiles removes the sockets, scratch folders and locks of processes that were killed.
 func (s *sweep) staleFiles() {
 	for _, name := range namesIn(s.home.BoxesDir()) {
 		socket, err := keeper.Remote{Home: s.home, Name: store.Name(name)}.RemoveStaleSocket(s.DryRun)
 		if s.failed(err); socket != "" && err == nil {
 			s.Removed = append(s.Removed, Item{Kind: "file", Name: socket, Reason: "its keeper has died"})
 		}
+	}
+	for _, dir := range shadow.Abandoned() {
+		s.remove(Item{Kind: "file", Name: dir, Reason: "a crash left it", Bytes: sizeOfFolder(dir)}, func() error { return os.RemoveAll(dir) })
 	}
 	for _, key := range namesIn(s.home.LocksDir()) {
 		s.isHeld(key)
