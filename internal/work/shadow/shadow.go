@@ -49,7 +49,7 @@ type Repo struct {
 
 // New makes an empty repository, with an empty work tree. The caller must Close it.
 func New(ctx context.Context, sha256 bool) (*Repo, error) {
-	dir, err := os.MkdirTemp("", "cordon-git-")
+	dir, err := makeScratch()
 	if err != nil {
 		return nil, err
 	}
