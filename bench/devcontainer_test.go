@@ -14,7 +14,7 @@ const devcontainerCLI = "@devcontainers/cli@0.93.0"
 func BenchmarkDevcontainer(b *testing.B) {
 	f := newFixture(b)
 	plain, tools := f.newPlainBox(b), b.TempDir()
-	hostNPM(b, f.Env.In(tools), "install", "--prefix", tools, devcontainerCLI)
+	hostNPM(b, f.In(tools), "install", "--prefix", tools, devcontainerCLI)
 	testenv.Files{".devcontainer.json": fmt.Sprintf(
 		`{"image": %q, "updateRemoteUserUID": false, "runArgs": ["--network=none", "--name=%s", "--label=%s"]}`,
 		f.box.Image, plain.name, plain.label)}.Write(b, f.Dir)

@@ -156,11 +156,11 @@ func (p *referencePage) flags(node *kong.Node) {
 
 func describeFlag(each *kong.Flag) string {
 	text := fmt.Sprintf("- `%s`: %s", each.String(), escapeMarkdown(each.Help))
-	if each.HasDefault && each.Default != "" {
+	if each.Default != "" {
 		text += fmt.Sprintf(" Default: `%s`.", each.Default)
 	}
-	for _, variable := range each.Envs {
-		text += fmt.Sprintf(" Variable: `%s`.", variable)
+	if len(each.Envs) > 0 {
+		text += fmt.Sprintf(" Variable: `%s`.", strings.Join(each.Envs, "` or `"))
 	}
 	return text + "\n"
 }
