@@ -84,10 +84,10 @@ func (d dialect) requestHeader(incoming http.Header, key string) http.Header {
 }
 
 // responseHeader keeps what clients use to parse and to back off.
-func responseHeader(upstream http.Header, key string) http.Header {
+func responseHeader(upstream http.Header, secret []byte) http.Header {
 	return keepHeaders(upstream, func(name string, values []string) bool {
 		return hasAnyPrefix(name, "content-type", "retry-after", "x-should-retry", "request-id", "x-request-id",
-			"anthropic-ratelimit-", "x-ratelimit-", "x-codex-") && !strings.Contains(strings.Join(values, ""), key)
+			"anthropic-ratelimit-", "x-ratelimit-", "x-codex-") && (secret == nil || !strings.Contains(strings.Join(values, ""), string(secret)))
 	})
 }
 

@@ -163,6 +163,27 @@ func TestAnEchoDoesNotRevealTheKey(t *testing.T) {
 	}
 }
 
+func TestAKeyThatIsAWordLeavesAnswersWhole(t *testing.T) {
+	for status, want := range map[int]string{200: "[text/plain] data: edit the text", 401: "[] data: edit the [key]"} {
+		vendor := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/plain")
+			w.WriteHeader(status)
+			_, _ = io.WriteString(w, "data: edit the text")
+		}))
+		t.Cleanup(vendor.Close)
+		broker, err := New(Config{API: OpenAI, Key: "text", Base: vendor.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		request, answer := httptest.NewRequest(http.MethodPost, "/v1/responses", strings.NewReader("{}")), httptest.NewRecorder()
+		request.Header.Set("X-Api-Key", broker.Placeholder())
+		broker.ServeHTTP(answer, request)
+		if got := fmt.Sprint(answer.Header()["Content-Type"], " ", answer.Body); got != want {
+			t.Errorf("%d: %q", status, got)
+		}
+	}
+}
+
 func TestTheKeyIsRedactedWhereverItIsSplit(t *testing.T) {
 	const text = "sk-sk-" + madeUpKey + madeUpKey + "."
 	for cut := range len(text) {

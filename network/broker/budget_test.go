@@ -35,7 +35,7 @@ func TestTokensAreCounted(t *testing.T) {
 		"an error":                 {Anthropic, plain(529, "{}"), Usage{}},
 	} {
 		rig := newRig(t, c.api, 0, c.upstream)
-		rig.post(t, `{"max_tokens":500}`)
+		rig.post(t, map[API]string{Anthropic: `{"max_tokens":500}`, OpenAI: "{}"}[c.api])
 		if <-rig.ended; rig.Usage() != c.want {
 			t.Errorf("%s: counted %+v, want %+v", name, rig.Usage(), c.want)
 		}

@@ -66,11 +66,18 @@ func (a API) check(n node, at place) error {
 	if err := checkKind(kind, at); err != nil {
 		return err
 	}
+	// OpenAI takes a bare id for an item_reference.
+	if a == OpenAI && kind == "" && slices.Contains(names, "id") && !slices.Contains(names, "content") {
+		return errors.New("an item with an id and no type refers to something stored in the account")
+	}
 	for i, field := range n.children {
 		if field.isNull() || a.isData(names[i], kind, at) {
 			continue
 		}
-		if err := checkField(names[i], field, at); err != nil {
+		if at == atTop && !a.isInference(names[i], field) {
+			return fmt.Errorf("the field %.40q is not one of plain inference", unquote(field.key))
+		}
+		if err := checkField(names[i], field); err != nil {
 			return err
 		}
 		if err := a.check(field, placeOf(names[i])); err != nil {
@@ -115,6 +122,22 @@ func placeOf(name string) place {
 	return inContent
 }
 
+// isInference knows the top-level fields that only shape an answer. Vendors and gateways keep adding
+// others that search, store or route, so one that is not listed is refused.
+func (a API) isInference(name string, field node) bool {
+	switch name {
+	case "model", "stream", "tools", "toolchoice", "temperature", "topp", "servicetier", "contextmanagement":
+		return true
+	case "messages", "system", "maxtokens", "stopsequences", "topk", "thinking", "outputconfig", "outputformat",
+		"cachecontrol", "speed", "inferencegeo", "fallbacks", "diagnostics":
+		return a == Anthropic
+	case "input", "instructions", "maxoutputtokens", "maxtoolcalls", "paralleltoolcalls", "reasoning", "text", "include", "store",
+		"streamoptions", "truncation", "toplogprobs", "promptcachekey", "promptcacheoptions", "promptcacheretention", "safetyidentifier", "user":
+		return a == OpenAI
+	}
+	return name == "background" && string(field.raw) == "false"
+}
+
 // isData reports whether the API takes a field as the caller's own JSON, in which any key is harmless.
 func (a API) isData(name, kind string, at place) bool {
 	switch name {
@@ -144,20 +167,18 @@ func checkKind(kind string, at place) error {
 	return nil
 }
 
-func checkField(name string, field node, at place) error {
+func checkField(name string, field node) error {
 	switch name {
 	case "mcpservers", "container", "fileid", "fileids", "connectorid", "vectorstoreids":
 		return refusedField(field)
 	case "apibase", "apikey", "headers", "extraheaders", "authorization":
 		// Some gateways let a request choose its own upstream and credential.
 		return refusedField(field)
-	case "previousresponseid", "conversation", "prompt", "background", "websearchoptions", "plugins":
-		if at == atTop && string(field.raw) != "false" {
-			return refusedField(field)
-		}
-	case "model":
-		if model := strings.ToLower(unquote(field.raw)); strings.Contains(model, "search") || strings.Contains(model, ":online") {
-			return fmt.Errorf("the model %.40q searches the web", model)
+	case "model", "fallbacks":
+		for _, named := range slices.Concat(field.children, []node{field}) {
+			if model := strings.ToLower(unquote(named.raw)); strings.Contains(model, "search") || strings.Contains(model, ":online") {
+				return fmt.Errorf("the model %.40q searches the web", model)
+			}
 		}
 	case "filedata":
 		if strings.Contains(unquote(field.raw), "://") {

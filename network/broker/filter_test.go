@@ -47,10 +47,10 @@ var waysOut = []sample{
 	{"a key cut short by NUL", Anthropic, `{"container\u0000":"c1"}`},
 	{"a second document", Anthropic, `{} {"container":"c1"}`},
 	{"a byte order mark", Anthropic, "\uFEFF{}"},
-	{"broken UTF-8", Anthropic, "{\"a\":\"\xc0\xa2\"}"},
+	{"broken UTF-8", Anthropic, "{\"system\":\"\xc0\xa2\"}"},
 	{"a batch", Anthropic, `[{}]`},
 	{"nothing", Anthropic, ``},
-	{"deep nesting", Anthropic, `{"a":` + strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1) + `}`},
+	{"deep nesting", Anthropic, `{"messages":` + strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1) + `}`},
 	{"hosted search", OpenAI, `{"tools":[{"type":"web_search"}]}`},
 	{"a hosted MCP server", OpenAI, `{"tools":[{"type":"mcp","server_label":"x"}]}`},
 	{"a hosted shell", OpenAI, `{"tools":[{"type":"shell"}]}`},
@@ -61,13 +61,18 @@ var waysOut = []sample{
 	{"a URL as file_data", OpenAI, inInput(`{"type":"input_file","file_data":"https:\/\/x.invalid/"}`)},
 	{"file_id", OpenAI, inInput(`{"type":"input_file","file_id":"f"}`)},
 	{"a stored item", OpenAI, `{"input":[{"type":"item_reference","id":"i"}]}`},
+	{"a stored item, with no type", OpenAI, `{"input":[{"id":"i"}]}`},
+	{"a stored item, with a null type", OpenAI, `{"input":[{"type":null,"id":"i"}]}`},
+	{"a field of the future", Anthropic, `{"browse":true}`},
+	{"a gateway's own search", OpenAI, `{"search_parameters":{"mode":"on"}}`},
+	{"a fallback that searches", Anthropic, `{"fallbacks":["a\u003aonline"]}`},
 	{"a stored response", OpenAI, `{"previous_response_id":"r"}`},
 	{"a stored prompt, which may hold tools", OpenAI, `{"prompt":{"id":"p"}}`},
 	{"a background job, which reports no tokens", OpenAI, `{"background":true}`},
 	{"another upstream, for a gateway that takes one", OpenAI, `{"api_base":"https://x.invalid/"}`},
 	{"the caller's own key, likewise", Anthropic, `{"extra_headers":{"x-api-key":"theirs"}}`},
 	{"a model that searches", OpenAI, `{"model":"gpt-5-search-api"}`},
-	{"input dressed as a tool call's", OpenAI, `{"type":"tool_use","input":[{"type":"input_file","file_url":"https://x.invalid/"}]}`},
+	{"input dressed as a tool call's", OpenAI, inInput(`{"type":"tool_use","input":[{"type":"input_file","file_url":"https://x.invalid/"}]}`)},
 }
 
 var ordinary = []sample{
@@ -79,8 +84,9 @@ var ordinary = []sample{
 	{"an inline image", Anthropic, inMessage(`{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}`)},
 	{"text that looks like a way out", Anthropic, inMessage(`{"type":"text","text":"\\\",\"mcp_servers\":[{\"url\":\"https://x.invalid/\"}]\\"}`)},
 	{"an output schema", Anthropic, `{"output_config":{"format":{"type":"json_schema","schema":{"properties":{"url":{}}}}}}`},
-	{"white space", Anthropic, "\r\n{ \"max_tokens\" : 1e3 ,\t\"a\" : [ true , -1.5E+2 , null ] }\n"},
+	{"white space", Anthropic, "\r\n{ \"max_tokens\" : 1e3 ,\t\"system\" : [ true , -1.5E+2 , null ] }\n"},
 	{"tools in namespaces", OpenAI, `{"input":[{"type":"additional_tools","tools":[{"type":"namespace","tools":[{"type":"custom","format":{"type":"grammar","definition":"start: x"}},{"type":"function","parameters":{"properties":{"image_url":{}}}},{"type":"tool_search"}]}]}]}`},
+	{"an earlier answer, with its id", OpenAI, `{"input":[{"id":"m","role":"assistant","content":[]}],"previous_response_id":null}`},
 	{"a data URL", OpenAI, inInput(`{"type":"input_image","image_url":"data:image/png;base64,AA=="}`)},
 	{"metadata", OpenAI, `{"background":false,"client_metadata":{"repo-url":"https://x.invalid/"}}`},
 }
@@ -105,7 +111,7 @@ func TestOrdinaryBodiesPass(t *testing.T) {
 }
 
 func TestTooManyValuesAreRefused(t *testing.T) {
-	if _, err := Anthropic.checkBody([]byte(`{"a":[0` + strings.Repeat(",0", maxValues) + `]}`)); err == nil {
+	if _, err := Anthropic.checkBody([]byte(`{"messages":[0` + strings.Repeat(",0", maxValues) + `]}`)); err == nil {
 		t.Error("the body was accepted")
 	}
 }

@@ -47,9 +47,12 @@ func (b *Broker) relay(w http.ResponseWriter, request *http.Request, meter *mete
 		return refuse(http.StatusFailedDependency, "%s answered in an encoding that was not asked for", b.base.Host)
 	}
 
-	maps.Copy(w.Header(), responseHeader(response.Header, b.config.Key))
+	out := &redactor{out: w}
+	if len(b.config.Key) >= shortestRandomKey || response.StatusCode >= http.StatusBadRequest {
+		out.secret = []byte(b.config.Key)
+	}
+	maps.Copy(w.Header(), responseHeader(response.Header, out.secret))
 	w.WriteHeader(response.StatusCode)
-	out := &redactor{secret: []byte(b.config.Key), out: w}
 	if _, err := io.Copy(io.MultiWriter(meter, out), response.Body); err != nil {
 		// A clean end would pass half an answer off as a whole one.
 		panic(http.ErrAbortHandler)
@@ -58,23 +61,32 @@ func (b *Broker) relay(w http.ResponseWriter, request *http.Request, meter *mete
 	return nil
 }
 
-const redacted = "[key]"
+const (
+	redacted = "[key]"
+	// A shorter key may be a word, as local servers take. Blanking it in an answer would spoil the
+	// model's code, so it is blanked in errors only.
+	shortestRandomKey = 16
+)
 
 // redactor keeps an upstream that echoes the key from handing it to the box. It flushes each
 // write, holding back only a tail that could be the start of the key; an event never ends in one.
 type redactor struct {
+	// secret is nil when there is nothing to blank.
 	secret []byte
 	out    http.ResponseWriter
 	held   []byte
 }
 
 func (r *redactor) Write(p []byte) (int, error) {
-	clean := bytes.ReplaceAll(append(r.held, p...), r.secret, []byte(redacted))
-	ready := max(0, len(clean)-len(r.secret)+1)
-	for !bytes.HasPrefix(r.secret, clean[ready:]) {
-		ready++
+	clean, ready := p, len(p)
+	if r.secret != nil {
+		clean = bytes.ReplaceAll(append(r.held, p...), r.secret, []byte(redacted))
+		ready = max(0, len(clean)-len(r.secret)+1)
+		for !bytes.HasPrefix(r.secret, clean[ready:]) {
+			ready++
+		}
+		r.held = clean[ready:]
 	}
-	r.held = clean[ready:]
 	if _, err := r.out.Write(clean[:ready]); err != nil {
 		return 0, err
 	}
