@@ -150,6 +150,14 @@ func (a *Agent) startBesideLogin(ctx context.Context, settings policy.Settings, 
 		_, err := a.box.Diff(ctx, DiffOptions{Worktree: worktree, Patch: patch})
 		return err
 	}}
+	// The check has a server of its own, so that its connection is not taken for the run's.
+	check := a.launch
+	if check.ToolsURL, err = a.serve(ctx, session.Client, toolbox.Handler(a.box.Name(), target, func() {})); err != nil {
+		return err
+	}
+	if err := (agent.SignedIn{}).CheckTools(ctx, session, check); err != nil {
+		return err
+	}
 	connecting, connected := context.WithTimeout(context.Background(), toolsPatience)
 	a.connected = connecting.Done()
 	a.launch.ToolsURL, err = a.serve(ctx, session.Client, toolbox.Handler(a.box.Name(), target, connected))

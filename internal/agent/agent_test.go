@@ -26,6 +26,21 @@ func TestArgumentsCannotBringLocalToolsBack(t *testing.T) {
 	}
 }
 
+func TestOnlyTheBoxsToolsMayRunBesideALogin(t *testing.T) {
+	const listing = `{"type":"system","subtype":"init","mcp_servers":[{"status":"connected"}],"tools":`
+	for printed, refusal := range map[string]string{
+		listing + `["mcp__cordon__exec"]}`:        "",
+		listing + `["mcp__cordon__exec","Read"]}`: "local tool Read",
+		`{"type":"system","subtype":"init"}`:      "did not connect",
+		claudeSays("no listing"):                  "did not list",
+	} {
+		err := SignedIn{}.CheckTools(t.Context(), &recording{outputs: []string{"", printed}}, Launch{})
+		if (err == nil) != (refusal == "") || err != nil && (!fault.Is(err, fault.GateRefused) || !strings.Contains(err.Error(), refusal)) {
+			t.Errorf("%s: %v", printed, err)
+		}
+	}
+}
+
 func TestTheUsersSystemPromptIsAddedToTheBriefing(t *testing.T) {
 	start, err := claude{}.Start(Launch{Briefing: "ours", Args: []string{"--append-system-prompt", "theirs"}})
 	if err != nil || !slices.Contains(start.Command.Args, "--append-system-prompt=ours\n\ntheirs") || slices.Contains(start.Command.Args, "theirs") {

@@ -32,7 +32,8 @@ func MarkHistory(ctx context.Context, box link.Runner, dir string) (History, err
 
 // Since lists the commits of the current branch that are new since the mark, oldest first.
 func (h History) Since(ctx context.Context) ([]Commit, error) {
-	log, err := h.git(ctx, h.tips, "log", "--stdin", "--reverse", "--no-show-signature", "--format=%H %s", "HEAD", "--")
+	// A commit that was there at the mark may have been pruned since.
+	log, err := h.git(ctx, h.tips, "log", "--ignore-missing", "--stdin", "--reverse", "--no-show-signature", "--format=%H %s", "HEAD", "--")
 	commits := []Commit{}
 	for line := range strings.Lines(log) {
 		id, subject, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")

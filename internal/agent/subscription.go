@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
@@ -55,22 +58,57 @@ func (SignedIn) Start(l Launch) (Start, error) {
 	})
 }
 
-// Read also checks what the agent says that it has, and stops a run that has anything else.
+// CheckTools asks the program which tools it would have, and refuses unless they are all the box's.
+// A terminal run reports none, and a headless one only as it calls the model, so this comes first.
+func (s SignedIn) CheckTools(ctx context.Context, container link.Runner, l Launch) error {
+	l.Headless, l.Args = true, nil
+	start, err := s.Start(l)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("the agent took too long to list its tools"))
+	defer cancel()
+	if err := start.Prepare(ctx, container); err != nil {
+		return err
+	}
+	trouble := "it did not list its tools"
+	events := &lineWriter{take: func(line []byte) {
+		if event := decode[claudeEvent](line); event.listsTools() {
+			trouble = event.toolTrouble()
+		}
+	}}
+	// The program answers /cost itself, with no request to the model.
+	var stderr link.Tail
+	if _, err := container.Exec(ctx, start.Command, link.Stdio{Stdin: strings.NewReader("/cost"), Stdout: events, Stderr: &stderr}); err != nil || trouble == "" {
+		return err
+	}
+	return fault.New(fault.GateRefused, "Claude Code may not run beside your login: %s\n%s", trouble, &stderr).
+		WithHint("use the tested version, or an API key")
+}
+
+// Read stops a run that turns out to have other tools after all.
 func (SignedIn) Read(line []byte, turn *Turn) {
 	event := decode[claudeEvent](line)
-	if event.Type == "system" && event.Subtype == "init" {
-		local := slices.IndexFunc(event.Tools, func(tool string) bool {
-			// Claude Code adds StructuredOutput for --json-schema. It only carries the answer.
-			return !strings.HasPrefix(tool, "mcp__"+toolsName+"__") && tool != "StructuredOutput"
-		})
-		switch {
-		case local >= 0:
-			turn.abort("this version of Claude Code kept the local tool " + event.Tools[local])
-		case len(event.Servers) != 1 || event.Servers[0].Status != "connected":
-			turn.abort("it did not connect to the box's tools")
-		}
+	if event.listsTools() && event.toolTrouble() != "" {
+		turn.abort(event.toolTrouble())
 	}
 	event.apply(turn)
+}
+
+func (e claudeEvent) listsTools() bool { return e.Type == "system" && e.Subtype == "init" }
+
+// toolTrouble is empty if the agent has the box's tools, and no others.
+func (e claudeEvent) toolTrouble() string {
+	for _, tool := range e.Tools {
+		// Claude Code adds StructuredOutput for --json-schema. It only carries the answer.
+		if !strings.HasPrefix(tool, "mcp__"+toolsName+"__") && tool != "StructuredOutput" {
+			return "this version kept the local tool " + tool
+		}
+	}
+	if len(e.Servers) != 1 || e.Servers[0].Status != "connected" {
+		return "it did not connect to the box's tools"
+	}
+	return ""
 }
 
 // harmlessArgs joins each flag to its value, so that no value can be read as a flag.

@@ -22,7 +22,7 @@ type recording struct {
 func (r *recording) Exec(ctx context.Context, _ link.Command, stdio link.Stdio) (link.Exit, error) {
 	prompt, _ := io.ReadAll(stdio.Stdin)
 	r.prompts = append(r.prompts, string(prompt))
-	for line := range strings.SplitSeq(r.outputs[len(r.prompts)-1], "\n") {
+	for line := range strings.FieldsFuncSeq(r.outputs[len(r.prompts)-1], func(r rune) bool { return r == '\n' }) {
 		if line == "wait" {
 			time.Sleep(10 * time.Minute)
 		} else {
