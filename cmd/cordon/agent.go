@@ -117,8 +117,11 @@ func (a *app) runAgent(ctx context.Context, b *box.Box, options box.AgentOptions
 		return err
 	}
 	defer func() {
-		if left := running.Close(); left != nil {
+		// A failure to tidy up must not hide why the run ended.
+		if left := running.Close(); err == nil {
 			err = left
+		} else if left != nil {
+			a.progress.Warn(left.Error())
 		}
 	}()
 	if task != nil {

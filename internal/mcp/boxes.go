@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -40,7 +41,9 @@ func (s *server) create(ctx context.Context, in createInput) (toolbox.Answer, er
 	}
 	s.creating.Lock()
 	defer s.creating.Unlock()
-	if len(s.snapshot())-len(s.options.Given) >= maxBoxes {
+	own := s.snapshot()
+	maps.DeleteFunc(own, func(_ string, known knownBox) bool { return known.given })
+	if len(own) >= maxBoxes {
 		return toolbox.Answer{}, fault.New(fault.Limit, "this server has made %d boxes", maxBoxes).WithHint("destroy one first")
 	}
 	made, err := s.client.Create(ctx, address, box.CreateOptions{
