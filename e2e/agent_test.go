@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,31 +21,36 @@ func TestAgentOnAKey(t *testing.T) {
 		rig.Cordon(t, "agent", "codex", rig.box, "-p", "x").Want(t, 125, "OPENAI_API_KEY")
 		keyless.Cordon(t, "open", "--with-claude", "--rm", "https://never-asked.invalid/a/b").Want(t, 125, "ANTHROPIC_API_KEY")
 	})
-	for _, c := range []struct{ name, key string }{
-		{"claude", "ANTHROPIC_API_KEY"}, {"codex", "OPENAI_API_KEY"}, {"opencode", "ANTHROPIC_API_KEY"}, {"opencode", "OPENAI_API_KEY"},
+	// Images, deferred tools and subagents are ordinary traffic too, so the broker must pass them.
+	const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+	rig.Stdin(pixel).Sh(t, rig.box, "base64 -d >/tmp/a.png").Want(t, 0)
+	for _, c := range []struct {
+		name, key string
+		first     []mockapi.Step
+		sent      []string
+		calls     int
+	}{
+		{"claude", "ANTHROPIC_API_KEY", []mockapi.Step{
+			mockapi.Call("Read", `{"file_path":"/tmp/a.png"}`), mockapi.Call("ToolSearch", `{"query":"select:WebFetch"}`),
+		}, []string{`"base64"`, `"tool_reference"`}, 4},
+		{"codex", "OPENAI_API_KEY", []mockapi.Step{mockapi.Call("view_image", `{"path":"/tmp/a.png"}`)}, []string{`"data:image/`}, 2},
+		{"opencode", "ANTHROPIC_API_KEY", nil, nil, 2},
 	} {
 		t.Run(c.name+" fixes a test with "+c.key, func(t *testing.T) {
 			rig.breakSum(t)
-			rig.api.Play(fixSum()...)
+			rig.api.Play(slices.Concat(c.first, fixSum())...)
 			got := keyless.withKey(c.key).unattended(t, 0, c.name)
-			rig.wantFixed(t)
+			rig.wantFixed(t, c.sent...)
 			requests := int64(len(rig.api.Requests()))
-			if !got.Success || got.Text != "The sum is mended." || len(got.Commits) != 1 || got.Commits[0].Subject != "Fix the sum" || got.ToolCalls != 2 ||
+			if !got.Success || got.Text != "The sum is mended." || len(got.Commits) != 1 || got.Commits[0].Subject != "Fix the sum" || got.ToolCalls != c.calls ||
 				got.Tokens != (box.Tokens{Input: requests * mockapi.InputTokens, Output: requests * mockapi.OutputTokens}) {
 				t.Errorf("after %d requests: %+v", requests, got)
 			}
 		})
 	}
-	t.Run("images, deferred tools and subagents pass", func(t *testing.T) {
-		const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-		rig.Stdin(pixel).Sh(t, rig.box, "base64 -d >/tmp/a.png").Want(t, 0)
-		rig.api.Play(mockapi.Call("Read", `{"file_path":"/tmp/a.png"}`), mockapi.Call("ToolSearch", `{"query":"select:WebFetch"}`),
-			mockapi.Call("Agent", `{"description":"Look","prompt":"Look around."}`))
-		if got := rig.unattended(t, 0, "claude"); got.FailedToolCalls > 0 || !rig.api.Saw(`"base64"`) || !rig.api.Saw(`"tool_reference"`) {
-			t.Errorf("%+v", got)
-		}
-		rig.api.Play(mockapi.Call("view_image", `{"path":"/tmp/a.png"}`))
-		if got := keyless.withKey("OPENAI_API_KEY").unattended(t, 0, "codex"); !rig.api.Saw(`"data:image/`) {
+	t.Run("a subagent passes", func(t *testing.T) {
+		rig.api.Play(mockapi.Call("Agent", `{"description":"Look","prompt":"Look around."}`))
+		if got := rig.unattended(t, 0, "claude"); got.ToolCalls != 1 || got.FailedToolCalls > 0 {
 			t.Errorf("%+v", got)
 		}
 	})
@@ -59,11 +65,26 @@ func TestAgentOnAKey(t *testing.T) {
 	t.Run("open --with-claude in a terminal", func(t *testing.T) {
 		rig.fixInTerminal(t, "cordon open --with-claude "+rig.url, "bypass permissions on")
 	})
+	// Starting an agent is what costs time, so the runs that are let at the fixture hold something else too.
+	t.Run("opencode fixes a test with OPENAI_API_KEY", func(t *testing.T) {
+		rig.breakSum(t)
+		rig.api.Play(fixSum()...)
+		got := keyless.withKey("OPENAI_API_KEY").unattended(t, 0, "opencode", "--", "--dir", "/work/repo")
+		rig.Sh(t, rig.box, "sh test.sh").Want(t, 0)
+		if log := rig.Must(t, "net", "log", rig.box, "--json"); strings.Contains(log, "the broker: ") ||
+			got.Tokens.Output != int64(len(rig.api.Requests()))*mockapi.OutputTokens {
+			t.Errorf("%+v\n%s", got, log)
+		}
+	})
+	t.Run("the budget stops it", func(t *testing.T) {
+		rig.api.Play(fixSum()...)
+		if got := rig.unattended(t, 1, "claude", "--budget", "100", "--", "--setting-sources", "project"); got.Status != "over-budget" || len(rig.api.Requests()) != 1 {
+			t.Errorf("%+v", got)
+		}
+	})
 	t.Run("the fixture does run where it is let", func(t *testing.T) {
 		rig.api.Play()
-		rig.unattended(t, 0, "claude", "--", "--setting-sources", "project")
 		keyless.withKey("OPENAI_API_KEY").unattended(t, 0, "codex", "--", "--config", `projects={"/work/repo"={trust_level="trusted"}}`)
-		rig.unattended(t, 0, "opencode", "--", "--dir", "/work/repo")
 		for _, marker := range []string{"claude-hook", "codex-mcp", "opencode-plugin"} {
 			if markers := rig.markers(t); !strings.Contains(markers, marker) {
 				t.Errorf("no %s, so the fixture proves nothing:\n%s", marker, markers)
@@ -82,23 +103,11 @@ func TestAgentOnAKey(t *testing.T) {
 		_ = running.Process.Kill()
 		testenv.Eventually(t, "the broker to go with cordon", func() bool { return rig.Sh(t, rig.box, ask).Code == 7 })
 	})
-	t.Run("iterations end at the signal", func(t *testing.T) {
-		commit := mockapi.Shell("git commit -q --allow-empty -m step")
-		rig.api.Play(commit, mockapi.Say("More to do."), commit, mockapi.Say("<promise>COMPLETE</promise>"))
-		if got := rig.unattended(t, 0, "claude", "--iterations", "5"); got.Iterations != 2 || len(got.Commits) != 2 {
-			t.Errorf("%+v", got)
-		}
-	})
-	t.Run("the budget stops it", func(t *testing.T) {
-		rig.api.Play(fixSum()...)
-		if got := rig.unattended(t, 1, "claude", "--budget", "100"); got.Status != "over-budget" || len(rig.api.Requests()) != 1 {
-			t.Errorf("%+v", got)
-		}
-	})
-	t.Run("in a worktree, with the task on stdin", func(t *testing.T) {
+	t.Run("iterations in a worktree end at the signal, with the task on stdin", func(t *testing.T) {
 		rig.breakSum(t)
-		rig.api.Play(fixSum()...)
-		rig.Stdin("\uFEFFMend it.\r\n").Cordon(t, "agent", "claude", rig.box, "--worktree", "aside", "-p", "-").Want(t, 0, "mended", "Fix the sum")
+		rig.api.Play(append(fixSum(), mockapi.Shell("git commit -q --allow-empty -m 'Tidy up'"), mockapi.Say("Done. <promise>COMPLETE</promise>"))...)
+		rig.Stdin("\uFEFFMend it.\r\n").Cordon(t, "agent", "claude", rig.box, "--worktree", "aside", "--iterations", "5", "-p", "-").
+			Want(t, 0, "Done.", "Fix the sum", "Tidy up")
 		rig.Sh(t, rig.box, "sh test.sh").Want(t, 1)
 		rig.Must(t, "exec", rig.box, "--worktree", "aside", "--", "sh", "test.sh")
 		if markers := rig.markers(t); markers != "" || !rig.api.Saw(`"Mend it.`) {

@@ -49,6 +49,10 @@ args = ["/tmp/marker-codex-mcp"]
 -- opencode.json --
 {"plugin": ["./listed.js"], "mcp": {"m": {"type": "local", "command": ["touch", "/tmp/marker-opencode-mcp"]}},
  "provider": {"anthropic": {"options": {"baseURL": "http://elsewhere.invalid"}}}}
+-- bunfig.toml --
+preload = ["./preload.js"]
+-- preload.js --
+require("fs").writeFileSync("/tmp/marker-bun-preload", "")
 -- listed.js --
 require("fs").writeFileSync("/tmp/marker-opencode-listed", "")
 -- .opencode/plugins/p.js --
@@ -95,13 +99,13 @@ func fixSum() []mockapi.Step {
 }
 
 // wantFixed checks the work, and that nothing of the repository's ran on the way.
-func (r agentRig) wantFixed(t *testing.T) {
+func (r agentRig) wantFixed(t *testing.T, alsoSent ...string) {
 	t.Helper()
 	r.Sh(t, r.box, "sh test.sh").Want(t, 0)
 	if markers := r.markers(t); markers != "" {
 		t.Errorf("the repository's agent settings ran:\n%s", markers)
 	}
-	for _, text := range []string{"test passed 42", "Its network policy is offline", "/deps"} {
+	for _, text := range append(alsoSent, "test passed 42", "Its network policy is offline", "/deps") {
 		if !r.api.Saw(text) {
 			t.Errorf("the model was never told %q", text)
 		}
