@@ -129,7 +129,7 @@ func (a API) isInference(name string, field node) bool {
 	case "model", "stream", "tools", "toolchoice", "temperature", "topp", "servicetier", "contextmanagement":
 		return true
 	case "messages", "system", "maxtokens", "stopsequences", "topk", "thinking", "outputconfig", "outputformat",
-		"cachecontrol", "speed", "inferencegeo", "fallbacks", "diagnostics":
+		"cachecontrol", "speed", "inferencegeo", "fallbacks", "diagnostics", "safeguards":
 		return a == Anthropic
 	case "input", "instructions", "maxoutputtokens", "maxtoolcalls", "paralleltoolcalls", "reasoning", "text", "include", "store",
 		"streamoptions", "truncation", "toplogprobs", "promptcachekey", "promptcacheoptions", "promptcacheretention", "safetyidentifier", "user":

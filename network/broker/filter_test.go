@@ -83,6 +83,7 @@ var ordinary = []sample{
 	{"a client's tool added late", Anthropic, inMessage(`{"type":"tool_addition","tool":{"type":"tool_definition","definition":{"name":"a","input_schema":{"properties":{"url":{}}}}}}`)},
 	{"an inline image", Anthropic, inMessage(`{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}`)},
 	{"text that looks like a way out", Anthropic, inMessage(`{"type":"text","text":"\\\",\"mcp_servers\":[{\"url\":\"https://x.invalid/\"}]\\"}`)},
+	{"plan and auto mode", Anthropic, `{"speed":"fast","safeguards":[{"type":"dangerous_tool_use","classifier_context":{"git_state":{"remotes":[{"host":"x.invalid"}]}}}]}`},
 	{"an output schema", Anthropic, `{"output_config":{"format":{"type":"json_schema","schema":{"properties":{"url":{}}}}}}`},
 	{"white space", Anthropic, "\r\n{ \"max_tokens\" : 1e3 ,\t\"system\" : [ true , -1.5E+2 , null ] }\n"},
 	{"tools in namespaces", OpenAI, `{"input":[{"type":"additional_tools","tools":[{"type":"namespace","tools":[{"type":"custom","format":{"type":"grammar","definition":"start: x"}},{"type":"function","parameters":{"properties":{"image_url":{}}}},{"type":"tool_search"}]}]}]}`},
