@@ -2,8 +2,8 @@ package e2e
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/sha256"
-	"fmt"
 	"io"
 	"math/rand/v2"
 	"os/exec"
@@ -98,7 +98,7 @@ func (b execBox) burst(t *testing.T) {
 		n, _ := io.CopyN(received, stdout, part)
 		total += n
 	}
-	if err := cmd.Wait(); err != nil || total != size || fmt.Sprint(sent.Sum(nil)) != fmt.Sprint(received.Sum(nil)) {
+	if err := cmd.Wait(); err != nil || total != size || !bytes.Equal(sent.Sum(nil), received.Sum(nil)) {
 		t.Errorf("got %d bytes of %d, or other bytes: %v", total, size, err)
 	}
 }

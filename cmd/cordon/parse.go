@@ -54,7 +54,7 @@ type trailing struct {
 func (t *trailing) setTrailing(args []string) { t.args = args }
 
 // newParser builds a parser for the given commands.
-func newParser(global *globalFlags, chosen []command, extra ...kong.Option) (*kong.Kong, error) {
+func newParser(global *globalFlags, chosen []command) (*kong.Kong, error) {
 	groups := []string{groupBoxes, groupNetwork, groupReview, groupWork, groupSetup}
 	slices.SortStableFunc(chosen, func(a, b command) int {
 		return cmp.Or(slices.Index(groups, a.group)-slices.Index(groups, b.group), strings.Compare(a.name, b.name))
@@ -74,7 +74,7 @@ func newParser(global *globalFlags, chosen []command, extra ...kong.Option) (*ko
 		}
 		options = append(options, kong.DynamicCommand(c.name, c.help, c.group, c.flags, tags...))
 	}
-	return kong.New(global, append(options, extra...)...)
+	return kong.New(global, options...)
 }
 
 // parse returns the action that the arguments select. On a usage error it still returns the
