@@ -119,8 +119,10 @@ func (in *installation) config(phase policy.Phase) driver.ImageConfig {
 	var dirs, pairs []string
 	for _, task := range in.tasks {
 		whole = whole && task.failure == nil
+		// After a failure the package manager may still be there, for finding out why.
+		dirs = append(dirs, task.Path...)
 		if task.failure == nil || task.usable {
-			dirs, pairs = append(dirs, task.Path...), append(pairs, task.Env...)
+			pairs = append(pairs, task.Env...)
 			if task.Installs() {
 				held.Installed = append(held.Installed, key(task.Project))
 			}

@@ -16,8 +16,9 @@ const record = ".gitignore"
 
 const recordPrefix = "#cordon "
 
-// selfWriting are packages known to write into their own folder.
-var selfWriting = []string{"@prisma/client", ".prisma"}
+// selfWriting are packages known to write into their own folder. node-gyp writes node-addon-api's
+// makefiles at a path that it derives from that folder's.
+var selfWriting = []string{"@prisma/client", ".prisma", "node-addon-api"}
 
 // Wire gives the checkout at root a real node_modules wherever the stage has one, filled with
 // links to the stage's packages or, if writable, with copies. It replaces what it made before,
