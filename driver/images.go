@@ -10,6 +10,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/client"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/cordon/cordon/policy"
 )
@@ -60,15 +61,19 @@ type ImageConfig struct {
 	Tag    string
 	Labels map[string]string
 	Env    []string
+	// Base is the id of the image that the container ran on.
+	Base string
 }
 
 // Commit saves a running container's root file system as an image. Volumes and scratch folders
 // are left out.
 func (d *Driver) Commit(ctx context.Context, id string, config ImageConfig) (Image, error) {
+	labels := stamp(config.Labels)
+	labels[ocispec.AnnotationBaseImageDigest] = config.Base
 	committed, err := d.api.ContainerCommit(ctx, id, container.CommitOptions{
 		Reference: config.Tag,
 		Pause:     true,
-		Config:    &container.Config{Labels: stamp(config.Labels), Env: config.Env},
+		Config:    &container.Config{Labels: labels, Env: config.Env},
 	})
 	if err != nil {
 		return Image{}, d.explain("save the image", err)

@@ -121,6 +121,7 @@ func InstallGuest(ctx context.Context, d *driver.Driver, imageID string) error {
 
 // Commit saves the container's root file system as an image.
 func (s *Session) Commit(ctx context.Context, config driver.ImageConfig) (driver.Image, error) {
+	config.Base = s.want.Image
 	return s.driver.Commit(ctx, s.ID, config)
 }
 
