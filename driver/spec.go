@@ -28,7 +28,7 @@ func spec(want policy.Container, cage policy.Cage, guest string) (*container.Con
 		StopSignal: "SIGKILL",
 		// Stdio is the link. StdinOnce ends the guest when its keeper goes, however it goes.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
-		// This halves the time to start, and leaves the image's own hosts and resolv.conf in place.
+		// This halves the time to start, and keeps the host's resolv.conf out of the container.
 		NetworkDisabled: true,
 	}
 	host := &container.HostConfig{
