@@ -41,7 +41,7 @@ func (node) Find(repo Repo) []Project {
 		}
 		workspace, err := nodeReadWorkspace(repo.Tree, dir)
 		if err != nil {
-			projects = append(projects, Project{Manager: npm, Dir: dir, Tools: []toolchain.Wish{nodeTool().Any(path.Join(dir, nodeManifestName))}, Err: err})
+			projects = append(projects, nodeUnreadable(repo.Tree, dir, err))
 			continue
 		}
 		// A manifest such as {"type": "module"} marks a folder, not a project.
@@ -59,6 +59,17 @@ func (node) Find(repo Repo) []Project {
 		projects = append(projects, project)
 	}
 	return projects
+}
+
+// nodeUnreadable is a project that cannot be installed. Its box still gets the Node that it asks for.
+func nodeUnreadable(files *tree.Tree, dir string, why error) Project {
+	// As much of the manifest as can be read will do, and why is the error that matters.
+	manifest, _ := nodeReadManifest(files, dir)
+	wish, err := nodeWish(files, manifest)
+	if err != nil {
+		wish = nodeTool().Any(manifest.file())
+	}
+	return Project{Manager: npm, Dir: dir, Tools: []toolchain.Wish{wish}, Err: why}
 }
 
 func nodeBelowAny(dir string, roots map[string]bool) bool {

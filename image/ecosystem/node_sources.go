@@ -14,7 +14,7 @@ var nodeGitSpec = sync.OnceValue(func() *regexp.Regexp {
 
 // nodeLockedSource fits where npm, yarn 1 and pnpm record a URL.
 var nodeLockedSource = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?:resolved"?:? "|tarball: |repo: )((?:git|http)[^\s",}]+)`)
+	return regexp.MustCompile(`(?:resolved"?:? "|[{,] ?(?:tarball|repo): )((?:git|http)[^\s",}]+)`)
 })
 
 // checkSources names a dependency that the policy rules out, before the manager spends minutes on retries.

@@ -90,6 +90,30 @@ func TestNodeRefusesWhatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestNodeHonoursAPinWhateverElseIsWrong(t *testing.T) {
+	for _, manifest := range []string{`{"dependencies": `, `{"packageManager": "other@1"}`} {
+		project := nodeFind(nodeFiles{"package.json": manifest, ".nvmrc": "18"}, "")[0]
+		if project.Err == nil || project.Tools[0].Version.Pin != "18" {
+			t.Errorf("%s gave %v and Node %s", manifest, project.Err, project.Tools[0].Version)
+		}
+	}
+}
+
+func TestNodeTakesNoProseInALockfileForASource(t *testing.T) {
+	for lock, refused := range map[string]bool{
+		"deprecated: 'Moved to a new repo: https://far.invalid/a'":        false,
+		"resolution: {commit: a, repo: https://far.invalid/a, type: git}": true,
+		"resolution: {tarball: https://far.invalid/a.tgz}":                true,
+		`"resolved": "https://far.invalid/a.tgz"`:                         true,
+		"  resolved \"https://far.invalid/a.tgz\"\r\n":                    true,
+	} {
+		install := nodeInstall{Job: Job{Reaches: func(string) bool { return false }}, workspace: &nodeWorkspace{}, lock: []byte(lock)}
+		if err := install.checkSources(); (err != nil) != refused {
+			t.Errorf("%s gave %v", lock, err)
+		}
+	}
+}
+
 func TestNodeFindsTheProjectsThatTheUserMeans(t *testing.T) {
 	files := nodeFiles{
 		"package.json":                 `{"workspaces": ["packages/*", "docs", "!packages/old"]}`,

@@ -42,7 +42,7 @@ func Ancestors(dir string) iter.Seq[string] {
 }
 
 // Match reports whether name fits a workspace pattern: that of path.Match, in which the element
-// ** also stands for any number of folders.
+// ** also stands for any number of folders, and an element may hold one choice such as {a,b}.
 func Match(pattern, name string) bool {
 	elements := strings.Split(name, "/")
 	// reached[i] says that the pattern so far can consume exactly i elements. Backtracking
@@ -65,6 +65,15 @@ func Match(pattern, name string) bool {
 }
 
 func matchElement(pattern, element string) bool {
-	matched, err := path.Match(pattern, element)
-	return matched && err == nil
+	before, rest, _ := strings.Cut(pattern, "{")
+	choices, after, chooses := strings.Cut(rest, "}")
+	if !chooses {
+		before, choices = pattern, ""
+	}
+	for choice := range strings.SplitSeq(choices, ",") {
+		if matched, err := path.Match(before+choice+after, element); matched && err == nil {
+			return true
+		}
+	}
+	return false
 }

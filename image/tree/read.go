@@ -63,7 +63,7 @@ func (c *client) list() ([]string, error) {
 			slices.Sort(paths)
 			return slices.Compact(paths), nil
 		case count == MaxFiles:
-			return nil, tooLarge("the repository has more than %d files", MaxFiles)
+			return nil, fault.New(fault.Limit, "the repository has more than %d files", MaxFiles).WithHint("open a folder that holds the part that you need")
 		}
 		if path := string(name[:len(name)-1]); fs.ValidPath(path) && path != "." {
 			paths = append(paths, path)

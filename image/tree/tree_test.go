@@ -113,6 +113,10 @@ func TestMatch(t *testing.T) {
 		{"packages/**", "packages/a/b", true},
 		{"**/test/**", "a/test", true},
 		{"**/test/**", "a/tests/b", false},
+		{"packages/{a,b}", "packages/b", true},
+		{"{apps,libs}/x-{a,b*}", "libs/x-bc", true},
+		{"packages/{a,b}", "packages/c", false},
+		{strings.Repeat("{a,a}", 200), strings.Repeat("a", 199) + "b", false},
 		{"[", "[", false},
 		{strings.Repeat("**/", 200) + "x", strings.Repeat("a/", 200) + "y", false},
 	} {
