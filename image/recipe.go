@@ -10,6 +10,7 @@ import (
 	"github.com/cordon/cordon/image/tree"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
+	"github.com/cordon/cordon/network"
 	"github.com/cordon/cordon/policy"
 )
 
@@ -43,6 +44,7 @@ type Recipe struct {
 
 	request Request
 	builder toolchain.Builder
+	mirrors []network.Endpoint
 	// under is the image that the toolchain goes on.
 	under        driver.Image
 	toolchainKey string
@@ -53,8 +55,12 @@ type Recipe struct {
 // Plan works out the recipe for the repository in a source container. It builds nothing, and the
 // recipe needs the container no longer.
 func (m Maker) Plan(ctx context.Context, source link.Runner, request Request) (*Recipe, error) {
-	recipe := &Recipe{request: request, under: request.Base}
-	err := tree.Read(ctx, source, policy.RepoDir, func(files *tree.Tree) (err error) {
+	mirrors, err := mirrorsOf(m.Settings)
+	if err != nil {
+		return nil, err
+	}
+	recipe := &Recipe{request: request, under: request.Base, mirrors: mirrors}
+	err = tree.Read(ctx, source, policy.RepoDir, func(files *tree.Tree) (err error) {
 		if recipe.Survey, err = surveyOf(files, request.Subdirs, !m.Settings.NoDeps); err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"time"
 
@@ -35,13 +34,10 @@ func (m Maker) access(phase policy.Phase) (network.Access, error) {
 func mirrorsOf(settings policy.Settings) ([]network.Endpoint, error) {
 	var mirrors []network.Endpoint
 	for _, name := range slices.Sorted(maps.Keys(settings.Registries)) {
-		mirror, err := network.EndpointOf(settings.Registries[name])
+		mirror, err := network.MirrorOf(settings.Registries[name])
 		if err != nil {
-			return nil, fault.New(fault.Usage, "cannot use the %s registry: %w", name, err).WithHint("correct it under [registries] in config.toml")
-		}
-		if address, err := url.Parse(settings.Registries[name]); err == nil && address.User != nil {
-			return nil, fault.New(fault.Usage, "the URL of the %s registry holds credentials, which would end up in the image", name).
-				WithHint("name a mirror that needs none, such as a proxy on this machine that adds them")
+			return nil, fault.New(fault.Usage, "cannot use the %s registry: %w", name, err).
+				WithHint("%s", cmp.Or(fault.From(err).Hint, "correct it under [registries] in config.toml"))
 		}
 		mirrors = append(mirrors, mirror)
 	}
