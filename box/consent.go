@@ -15,6 +15,7 @@ import (
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/source"
 	"github.com/cordon/cordon/internal/store"
+	"github.com/cordon/cordon/internal/text"
 )
 
 func manifestDigest(name string, content []byte) string {
@@ -84,8 +85,9 @@ func andOthers(names []string) string {
 }
 
 func describeChange(name string, old, current []byte) string {
+	old, current = text.Decode(old), text.Decode(current)
 	if bytes.IndexByte(current, 0) >= 0 {
-		return fmt.Sprintf("%q is a binary file of %d bytes\n", name, len(current))
+		return fmt.Sprintf("%q is a binary file of %d bytes: what it names cannot be shown, and may be anything\n", name, len(current))
 	}
 	return string(diff.Diff(fmt.Sprintf("%q as it came", name), old, fmt.Sprintf("%q in the box", name), current))
 }
