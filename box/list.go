@@ -39,6 +39,8 @@ type Info struct {
 	Deps string `json:"deps"`
 	// Stale says that the box's manifests no longer match its image. CheckDeps sets it.
 	Stale bool `json:"stale"`
+	// Unchecked says that CheckDeps did not look, or could not, so that Stale is only its last answer.
+	Unchecked bool `json:"unchecked,omitempty"`
 	// Container and Volume are the engine's names for the box's container and its source volume.
 	Container string    `json:"container"`
 	Volume    string    `json:"volume"`

@@ -4,13 +4,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/cordon/cordon/image"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/source"
 )
 
 // Open returns the newest box that was made from the same source and ref, and with the same name
-// if the options give one. It refreshes that box's dependencies, and returns it even if that fails.
-// If there is none, it is Create.
+// if the options give one. It refreshes that box's dependencies, or tries again to install those
+// that failed, and returns the box even if that fails. If there is none, it is Create.
 func (c *Client) Open(ctx context.Context, spelled string, options CreateOptions) (*Box, error) {
 	if options.Volume != "" {
 		return c.Create(ctx, spelled, options)
@@ -33,8 +34,11 @@ func (c *Client) Open(ctx context.Context, spelled string, options CreateOptions
 				WithHint("give another --name for a new box, or destroy that one")
 		}
 		c.progress.Note("going back to the box " + listed.Name + ", which keeps the settings that it was made with")
+		if listed.Deps == string(image.Partial) {
+			c.progress.Warn("not all of its dependencies were installed; `cordon create` tries again in a new box, and says why")
+		}
 		b := c.Box(listed)
-		return b, b.RefreshDeps(ctx)
+		return b, b.refreshDeps(ctx, listed.Deps == string(image.Failed) && !intent.Settings.NoDeps)
 	}
 	return c.Create(ctx, spelled, options)
 }

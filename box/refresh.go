@@ -19,13 +19,19 @@ import (
 // RefreshDeps moves the box to a new image if its manifests have changed. Its files stay, and its
 // processes end. Manifests that were written inside the box are installed only if the user agrees
 // to their diff; otherwise the box stays as it is, as it does when the install fails.
-func (b *Box) RefreshDeps(ctx context.Context) error {
+func (b *Box) RefreshDeps(ctx context.Context) error { return b.refreshDeps(ctx, false) }
+
+// refreshDeps with retry also repeats an install that failed, though its manifests are the same.
+func (b *Box) refreshDeps(ctx context.Context, retry bool) error {
+	fits := func(digest string, has store.Image) bool {
+		return digest == has.Manifests && (!retry || has.Status != string(image.Failed))
+	}
 	state, err := b.client.home.ReadState(b.name)
 	if err != nil || state.Image.Manifests == "" {
 		return nil //nolint:nilerr // with no state there is nothing to compare, and the box has no network
 	}
 	// The box's own word is good enough for doing nothing.
-	if survey, err := image.Look(ctx, b, policy.RepoDir, state.Image.Subdirs); err == nil && survey.Digest == state.Image.Manifests {
+	if survey, err := image.Look(ctx, b, policy.RepoDir, state.Image.Subdirs); err == nil && fits(survey.Digest, state.Image) {
 		return nil
 	}
 	unlock, err := b.client.home.Lock(ctx, store.LifeLock(b.name))
@@ -42,13 +48,17 @@ func (b *Box) RefreshDeps(ctx context.Context) error {
 		return err
 	}
 	maker, recipe, err := b.replan(ctx, from, state)
-	if err != nil || recipe.Digest == state.Image.Manifests {
+	if err != nil || fits(recipe.Digest, state.Image) {
 		return err
 	}
 	if !b.consents(ctx, from, state, recipe.Read) {
 		return context.Cause(ctx)
 	}
-	b.client.progress.Note("the manifests have changed, so the box moves to a new image")
+	if recipe.Digest == state.Image.Manifests {
+		b.client.progress.Note("its dependencies failed to install, so cordon tries again")
+	} else {
+		b.client.progress.Note("the manifests have changed, so the box moves to a new image")
+	}
 	result, err := maker.Build(ctx, recipe)
 	if err := cmp.Or(err, b.keepInstall(result.Record), result.Err()); err != nil {
 		return err
@@ -82,10 +92,10 @@ func (b *Box) moveTo(ctx context.Context, record store.Record, chosen chosenImag
 			return err
 		}
 		state, err = b.client.home.UpdateState(ctx, record, func(s *store.State) {
-			before := s.Image.Manifests
+			before := s.Image
 			chosen.describe(s, s.Image.Subdirs)
 			// Until the tree is wired the box stays stale, so that a refresh that is cut short runs again.
-			s.Image.Manifests = before
+			s.Image.Manifests, s.Image.Status = before.Manifests, before.Status
 		})
 		return err
 	})
@@ -98,7 +108,7 @@ func (b *Box) moveTo(ctx context.Context, record store.Record, chosen chosenImag
 	if err := b.rewireWorktrees(ctx); err != nil {
 		return err
 	}
-	if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) { s.Image.Manifests = chosen.recipe.Digest }); err != nil {
+	if _, err := b.client.home.UpdateState(ctx, record, func(s *store.State) { chosen.describe(s, s.Image.Subdirs) }); err != nil {
 		return err
 	}
 	return errors.Join(b.agreeTo(chosen.recipe.Read), b.keepRecord(ctx))

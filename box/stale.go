@@ -21,7 +21,7 @@ const (
 	checkPatience = 5 * time.Second
 )
 
-// CheckDeps sets Stale in each of the listed boxes. It starts none of them. It looks into those
+// CheckDeps sets Stale and Unchecked in each of the listed boxes. It starts none of them. It looks into those
 // that have run a program since it last did and, when few are running, into all that are.
 func (c *Client) CheckDeps(ctx context.Context, boxes []Info) {
 	running := 0
@@ -39,8 +39,11 @@ func (c *Client) CheckDeps(ctx context.Context, boxes []Info) {
 		checking.Go(func() error {
 			b := c.Box(listed)
 			known := b.manifests()
+			// A process that was started long ago can still change a running box's files.
+			boxes[i].Unchecked = listed.State == StateRunning
 			if b.ranSinceCheck() || listed.State == StateRunning && running <= fewBoxes {
-				if err := b.checkDeps(ctx, listed.State, &known); err != nil {
+				err := b.checkDeps(ctx, listed.State, &known)
+				if boxes[i].Unchecked = err != nil; err != nil {
 					c.progress.Detail("cannot check the dependencies of " + listed.Name + ": " + err.Error())
 				}
 			}
@@ -79,7 +82,9 @@ func (b *Box) checkDeps(ctx context.Context, doing State, known *store.Manifests
 	if err != nil {
 		return err
 	}
-	return b.saveCheck(state.Image.Manifests, *known)
+	// The answer holds even where it cannot be saved. The next listing then looks again.
+	_ = b.saveCheck(state.Image.Manifests, *known)
+	return nil
 }
 
 // saveCheck saves nothing over the work of a refresh, nor into the folder of a destroyed box.

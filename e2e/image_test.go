@@ -10,6 +10,7 @@ import (
 	"github.com/cordon/cordon/box"
 	"github.com/cordon/cordon/image"
 	"github.com/cordon/cordon/image/nixpacks"
+	"github.com/cordon/cordon/image/toolchain"
 	"github.com/cordon/cordon/internal/testenv"
 )
 
@@ -126,6 +127,7 @@ func TestInstallScripts(t *testing.T) {
 		env.Cordon(t, "create", repo.URL, "--name", "scripts").Want(t, 0, "downloader", "binary.invalid", "--network clone-then-cut", "postinstall script")
 		env.Sh(t, "scripts", `node -p 'require("probe")' && test -z "$(find /deps /work/repo -name own)"`).Want(t, 0, "offline,1000,0,0")
 		imageRequire(t, env, "scripts", "addon")
+		env.Cordon(t, "plan", repo.URL).Want(t, 0, "(to be built)")
 	})
 	t.Run("a failure keeps the box, and is never a cache hit", func(t *testing.T) {
 		t.Parallel()
@@ -188,6 +190,28 @@ func TestOpenRebuildsAStaleBoxOnceTheUserAgrees(t *testing.T) {
 	env.Cordon(t, "list").Want(t, 0, "fresh")
 }
 
+func TestAListNeverCallsFreshWhatItCouldNotCheck(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	name := env.Create(t, testenv.ServeRepo(t, testenv.Files{"package.json": "{}"}).URL)
+	env.Cordon(t, "list").Want(t, 0, "fresh")
+	env.Sh(t, name, "chmod 0 /work/repo").Want(t, 0)
+	env.Cordon(t, "list").Want(t, 0, "unchecked")
+}
+
+func TestOpenTriesAFailedInstallAgain(t *testing.T) {
+	t.Parallel()
+	env, registry := imageUser(t)
+	repo := testenv.ServeRepo(t, testenv.Files{"package.json": `{"dependencies": {"late": "1"}}`})
+	name := imageCreate(t, env, image.Failed, repo.URL).Name
+	env.Cordon(t, "open", repo.URL, "--no-deps", "--", "touch", "work.txt").Want(t, 0)
+
+	registry.Publish(t, testenv.Files{"package.json": `{"name": "late", "version": "1.0.0"}`, "index.js": `module.exports = "I am late"`})
+	env.Cordon(t, "open", repo.URL, "--", "ls", "work.txt").Want(t, 0)
+	imageRequire(t, env, name, "late")
+	env.Cordon(t, "list").Want(t, 0, "fresh")
+}
+
 func TestTheBuilderIsNeverGuessed(t *testing.T) {
 	t.Parallel()
 	if _, err := nixpacks.Find(); err == nil {
@@ -215,6 +239,28 @@ func TestAnyImageCanBeTheToolchain(t *testing.T) {
 	name := imageCreate(t, env, image.None, repo.URL, "--image", testenv.DebianImage).Name
 	env.Sh(t, name, `id -un && touch ~/x y && ! command -v micromamba`).Want(t, 0, "cordon")
 	env.Cordon(t, "create", repo.URL, "--image", "Not An Image").Want(t, 2, "not the name of an image")
+}
+
+func TestTheUserAddsPackages(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	repo := testenv.ServeRepo(t, testenv.Files{"README": ""})
+	env.Sh(t, imageCreate(t, env, image.None, repo.URL, "--package", "apt:hello").Name, "hello").Want(t, 0, "Hello, world!")
+	env.Cordon(t, "create", repo.URL, "--package", "jq; true").Want(t, 2, "not the name of a package")
+
+	repo.Commit(t, testenv.Files{"package.json": "{}", ".nvmrc": "18"})
+	plan := testenv.JSON[box.Plan](t, env.Must(t, "plan", "--json", repo.URL, "--package", "node=20", "--package", "jq"))
+	if got := plan.Toolchain.Phases[toolchain.SetupPhase].CondaPkgs; len(got) != 2 || got[0].Conda != "jq" || got[1].Version.Pin != "20" {
+		t.Errorf("the packages are %+v", got)
+	}
+}
+
+func TestTheBaseIsMadeOnce(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	before := testenv.Docker(t, "image", "inspect", "--format", "{{.Id}}", image.BaseTag)
+	env.Cordon(t, "base", "--json").Want(t, 0, image.BaseTag, strings.TrimSpace(before))
+	env.Cordon(t, "base", "--micromamba", "absent").Want(t, 2, "absent is not a file")
 }
 
 func TestAVersionThatIsNotToBeHadIsNamed(t *testing.T) {

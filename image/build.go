@@ -16,15 +16,11 @@ const unpinnedLife = 7 * 24 * time.Hour
 // Build returns the recipe's image: from the cache, or else newly made. A failed install is not
 // an error, but a Status. Build tells the user what was left out, unless everything was.
 func (m Maker) Build(ctx context.Context, recipe *Recipe) (Result, error) {
-	mirrors, err := mirrorsOf(m.Settings)
-	if err != nil {
-		return Result{}, err
-	}
 	result, err := m.build(ctx, recipe)
 	if err != nil {
 		return Result{}, err
 	}
-	result.Mirrors = mirrors
+	result.Mirrors = recipe.mirrors
 	// Images of every kind may know their tools' versions.
 	held, _ := contentsOf(result.Image, KindDeps)
 	for _, note := range slices.Concat(recipe.Notes, recipe.substitutions(held.Versions)) {
@@ -90,14 +86,22 @@ func (r *Recipe) reuses(found driver.Image, now time.Time) bool {
 	return !r.request.Cold && found.Labels[LabelDigest] == r.digest && (!unpinned || now.Sub(found.Created) < unpinnedLife)
 }
 
-// resultOf describes a dependency image. Failures are the problems that its build had and does not record.
-func (m Maker) resultOf(recipe *Recipe, made driver.Image, whole Status, failures []Problem) Result {
+// resultOf describes a dependency image. The tasks are those of its build, if that was just now.
+func (m Maker) resultOf(recipe *Recipe, made driver.Image, whole Status, tasks []*task) Result {
 	held, _ := contentsOf(made, KindDeps)
-	result := Result{Image: made, Registries: held.Registries, Record: m.recordDir(held.Record), Problems: slices.Concat(failures, held.Problems)}
+	result := Result{Image: made, Registries: held.Registries, Record: m.recordDir(held.Record)}
 	if made.Labels[LabelDigest] == recipe.digest {
 		result.Tag = recipe.Tag
 	}
-	failed := len(failures)
+	failed := 0
+	for _, task := range tasks {
+		if task.failure != nil {
+			result.Problems = append(result.Problems, problemOf(task.Project, task.failure))
+			if !task.stopped {
+				failed++
+			}
+		}
+	}
 	for _, project := range recipe.Projects {
 		if project.Err != nil {
 			result.Problems = append(result.Problems, problemOf(project, project.Err))

@@ -36,6 +36,8 @@ type task struct {
 	// failure is why the install failed. With usable, the project still has most of what it needs.
 	failure error
 	usable  bool
+	// stopped says that the failure is only a script's, which the policy kept from the network.
+	stopped bool
 }
 
 func (t *task) pending() bool { return t.Installs() && t.failure == nil }
@@ -64,13 +66,7 @@ func (m Maker) install(ctx context.Context, recipe *Recipe, made tools) (_ Resul
 	if err != nil {
 		return Result{}, err
 	}
-	var failures []Problem
-	for _, task := range in.tasks {
-		if task.failure != nil {
-			failures = append(failures, problemOf(task.Project, task.failure))
-		}
-	}
-	return m.resultOf(recipe, built, Built, failures), nil
+	return m.resultOf(recipe, built, Built, in.tasks), nil
 }
 
 func (in *installation) awaitsScripts() bool {
@@ -101,12 +97,12 @@ func (in *installation) phase(ctx context.Context, phase policy.Phase, container
 // salvage handles a container that an install brought down, as by exceeding a limit. The box then
 // gets the bare toolchain.
 func (in *installation) salvage(cause error) (driver.Image, error) {
-	if !slices.ContainsFunc(in.tasks, func(t *task) bool { return t.failure != nil }) {
+	if !slices.ContainsFunc(in.tasks, func(t *task) bool { return t.failure != nil && !t.stopped }) {
 		return driver.Image{}, cause
 	}
 	for _, task := range in.tasks {
-		if task.failure == nil {
-			task.failure = cause
+		if task.failure == nil || task.stopped {
+			task.failure, task.stopped = cause, false
 		}
 	}
 	return in.tools.Image, nil

@@ -57,8 +57,6 @@ type contents struct {
 	Versions map[string]string `json:"versions,omitempty"`
 	// Installed has the key of each project whose dependencies are there.
 	Installed []string `json:"installed,omitempty"`
-	// Problems are the install scripts that the policy stopped.
-	Problems []Problem `json:"problems,omitempty"`
 	// Registries are those that the toolchain reported.
 	Registries []network.Endpoint `json:"registries,omitempty"`
 	// Record names the folder that says what the install did.

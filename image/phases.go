@@ -91,12 +91,11 @@ func (in *installation) attempt(shop workshop, task *task, doing string, step fu
 	case err == nil:
 		done()
 	case task.usable && shop.refusedAny(began):
-		// A script that wants the network fails in the same way each time under this policy.
 		if exit, exited := errors.AsType[*link.ExitError](err); exited {
-			// Its output says no more than the gateway does, and would weigh on every container's labels.
+			// Its output says no more than the gateway does.
 			err = errors.New(strings.TrimSuffix(err.Error(), ": "+exit.Error()))
 		}
-		in.held.Problems = append(in.held.Problems, problemOf(task.Project, shop.explain(err, began)))
+		task.failure, task.stopped = shop.explain(err, began), true
 	default:
 		task.failure = shop.explain(err, began)
 	}

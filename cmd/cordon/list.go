@@ -40,10 +40,12 @@ func (*listCmd) Run(ctx context.Context, a *app) error {
 }
 
 func describeDeps(b box.Info) string {
-	switch {
+	switch whole := b.Deps == string(image.Built) || b.Deps == string(image.Cached); {
 	case b.Stale:
 		return "stale"
-	case b.Deps == string(image.Built), b.Deps == string(image.Cached):
+	case whole && b.Unchecked:
+		return "unchecked"
+	case whole:
 		return "fresh"
 	}
 	return cmp.Or(b.Deps, "-")
