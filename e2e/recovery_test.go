@@ -57,6 +57,7 @@ func TestTheNextCommandRecovers(t *testing.T) {
 
 	t.Run("the gates run again", func(t *testing.T) {
 		killKeepersOf(t, env)
+		testenv.Docker(t, "wait", container)
 		testenv.Docker(t, "update", "--pids-limit", "-1", container)
 		env.Sh(t, name, "true").Want(t, 125, "limits")
 	})
