@@ -78,6 +78,12 @@ func TestMavenDependencies(t *testing.T) {
 		"<packaging>bundle</packaging><properties><java.version>17</java.version></properties>")})
 	env.Sh(t, box, "mvn --batch-mode validate").Want(t, 0, "the extension ran")
 
+	// An image that lacks a plugin because the registry was down must not be kept.
+	index.HandleFunc("/invalid/test/down/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
+	langsRefused(t, env, "down", testenv.Files{"pom.xml": pom("outage", "<properties><java.version>17</java.version></properties><build><plugins><plugin>"+
+		"<groupId>invalid.test</groupId><artifactId>down</artifactId><version>1</version></plugin></plugins></build>")},
+		"invalid.test:down", "502")
+
 	// These coordinates spell the marker's path, and the registry has a file for them.
 	index.Handle("/ran", langsFiles(testenv.Files{"ran": "planted"}))
 	langsRefused(t, env, "outside", testenv.Files{"pom.xml": pom("outside", "<properties><java.version>17</java.version></properties><dependencies><dependency>"+

@@ -34,6 +34,8 @@ public final class MavenFetch implements WorkspaceReader {
   private final Set<String> fetchedPlugins = new HashSet<>();
   private final Properties defined = new Properties();
   private final RemoteRepository central;
+  /** An image is kept, so it may lack a plugin that the registry does not have, but not one that it failed to send. */
+  private volatile Exception outage;
 
   public static void main(String[] args) {
     try {
@@ -56,6 +58,12 @@ public final class MavenFetch implements WorkspaceReader {
       @Override public void transferInitiated(TransferEvent event) throws TransferCancelledException {
         File target = event.getResource().getFile();
         if (target != null && !target.toPath().normalize().startsWith(local)) throw new TransferCancelledException(target + " is outside the local repository");
+      }
+
+      @Override public void transferFailed(TransferEvent event) {
+        Exception why = event.getException();
+        boolean absent = why instanceof ArtifactNotFoundException || why instanceof MetadataNotFoundException;
+        if (!absent && event.getResource().getRepositoryUrl().startsWith(registry)) outage = why;
       }
     });
   }
@@ -83,6 +91,7 @@ public final class MavenFetch implements WorkspaceReader {
     for (File pom : reactor.keySet()) fetch(build(pom, false).getEffectiveModel());
     File extensions = new File(root, ".mvn/extensions.xml");
     if (extensions.isFile()) fetchNamed(Xpp3DomBuilder.build(new FileInputStream(extensions), "UTF-8"), Arrays.asList(central));
+    if (outage != null) throw outage;
   }
 
   private void discover(File pom, Map<File, ModelBuildingResult> reactor) throws Exception {
