@@ -43,7 +43,7 @@ func (g golang) Find(repo Repo) []Project {
 	claimed := map[string]bool{}
 	for _, manifest := range []string{"go.work", "go.mod"} {
 		for _, dir := range repo.ProjectDirs(manifest) {
-			if claimed[dir] {
+			if claimed[dir] || len(projects) == maxFound {
 				continue
 			}
 			project := g.project(repo.Tree, path.Join(dir, manifest))

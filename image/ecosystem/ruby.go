@@ -24,6 +24,9 @@ type ruby struct{ shelf }
 func (r ruby) Find(repo Repo) []Project {
 	var projects []Project
 	for _, dir := range repo.ProjectDirs("Gemfile") {
+		if len(projects) == maxFound {
+			break
+		}
 		project := Project{
 			Manager: "bundler", Dir: dir, Commands: []string{"bundle cache --no-install", "bundle install --local"},
 			Inputs:   rubyInputs(repo.Tree, dir),

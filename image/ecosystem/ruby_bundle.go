@@ -47,9 +47,15 @@ func rubyRead(files *tree.Tree, dir string) (*rubyBundle, error) {
 	} else if err := bundle.readCalls(files, gemfile, calls); err != nil {
 		return nil, err
 	}
+	wanted := map[string]bool{}
 	for _, call := range calls {
-		if call.method == "gem" && len(call.arguments) > 0 && call.forOtherPlatform {
-			delete(bundle.gems, call.arguments[0])
+		if call.method == "gem" && len(call.arguments) > 0 {
+			wanted[call.arguments[0]] = wanted[call.arguments[0]] || !call.forOtherPlatform
+		}
+	}
+	for name, here := range wanted {
+		if !here {
+			delete(bundle.gems, name)
 		}
 	}
 	return bundle, nil

@@ -66,6 +66,7 @@ Gem::Specification.new do |spec|
   spec.add_development_dependency(%q<d>.freeze, ["~> 3.0"])
 end
 `, source + "gem 'a', '>= 1', '< 2'\ngem 'c\\'+`id`+\\''\ngem 'd', '~> 3.0'\n"},
+		{"a gem for each platform", "-- Gemfile --\ngem 'a', platforms: :mri\ngem 'a', platforms: :jruby\n", source + "gem 'a'\n"},
 		{"a computed version", "-- Gemfile --\ngem 'a', ENV['A']\n", computed},
 		{"an interpolated name", "-- Gemfile --\ngem \"a-#{x}\"\n", computed},
 		{"another file", "-- Gemfile --\neval_gemfile 'more'\n", computed},
