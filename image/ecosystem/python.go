@@ -38,8 +38,8 @@ func (p python) Find(repo Repo) []Project {
 		if err == nil && needs.empty() {
 			continue
 		}
-		project := p.project(needs)
 		tools, toolsErr := needs.tools()
+		project := p.project(needs)
 		project.Tools, project.Err = tools, errors.Join(err, toolsErr)
 		if len(projects) > 0 {
 			project.Notes = append(project.Notes, "the Python packages of "+dir+" are in an environment of their own: "+path.Join(dir, ".venv"))
@@ -54,7 +54,7 @@ func (p python) Find(repo Repo) []Project {
 
 func (p python) project(needs *pythonNeeds) Project {
 	project := Project{
-		Manager: needs.manager, Dir: needs.dir, Inputs: needs.inputs,
+		Manager: needs.manager, Dir: needs.dir, Inputs: needs.inputs, Notes: needs.notes,
 		Commands: []string{"uv pip install --no-build"},
 		Unpinned: needs.lock == "" && slices.ContainsFunc(needs.requirements, pythonRequirement.floats),
 		Path:     []string{p.inBox(pythonVenv(needs.dir), "bin"), p.inBox("uv/bin")},
@@ -98,9 +98,12 @@ func (n *pythonNeeds) wish(tool toolchain.Tool, manifest string) (toolchain.Wish
 	if err != nil {
 		return toolchain.Wish{}, err
 	}
-	// pyenv also keeps the name of a private environment there, which says nothing of a version.
 	if match := pythonPinPattern().FindStringSubmatch(declared.Version); match != nil {
 		return tool.Pin(match[1], declared.File)
+	}
+	// pyenv also keeps the name of a private environment there, or that of another interpreter.
+	if _, err := tool.Pin(declared.Version, declared.File); err != nil {
+		n.notes = append(n.notes, fmt.Sprintf("%s was passed over: %.60q is not a version of CPython", declared.File, declared.Version))
 	}
 	wish, err := tool.Range(pythonRange(n.requiresPython), manifest)
 	if err != nil || n.lock == "" {

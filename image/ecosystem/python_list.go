@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/cordon/cordon/image/tree"
 	"github.com/cordon/cordon/internal/fault"
@@ -19,11 +21,18 @@ func pythonListOwner(file string) (string, bool) {
 		return "", false
 	}
 	stem, dir := strings.ToLower(stem), path.Dir(file)
-	if path.Base(dir) == "requirements" && !strings.Contains(stem, "requirements") {
-		return path.Dir(dir), pythonForDevelopment(stem) || stem == "base" || stem == "common" || stem == "main" || stem == "local"
-	}
 	purpose := strings.Trim(strings.Replace(stem, "requirements", "", 1), "-_.")
-	return dir, strings.Contains(stem, "requirements") && (purpose == "" || pythonForDevelopment(purpose))
+	wanted := purpose == "" || pythonForDevelopment(purpose)
+	if path.Base(dir) == "requirements" {
+		return path.Dir(dir), wanted || slices.Contains([]string{"base", "common", "main", "local"}, purpose)
+	}
+	return dir, wanted && strings.Contains(stem, "requirements")
+}
+
+// pythonListsTools reports whether a list's name, as seen from its project, says that it is for development.
+func pythonListsTools(file, project string) bool {
+	relative, _ := tree.Relative(file, project)
+	return slices.ContainsFunc(strings.FieldsFunc(relative, func(r rune) bool { return !unicode.IsLetter(r) }), pythonForDevelopment)
 }
 
 // lists returns the project's requirements files.
@@ -51,6 +60,7 @@ func (n *pythonNeeds) readList(file string, constraints bool) error {
 		return err
 	}
 	n.inputs = append(n.inputs, file)
+	n.listed = n.listed || !constraints && !pythonListsTools(file, n.dir)
 	for line := range strings.Lines(strings.NewReplacer("\\\r\n", " ", "\\\n", " ").Replace(string(content))) {
 		line, _, _ = strings.Cut(" "+strings.Join(strings.Fields(line), " "), " #")
 		if err := n.readLine(strings.TrimSpace(line), path.Dir(file), constraints); err != nil {
@@ -58,6 +68,15 @@ func (n *pythonNeeds) readList(file string, constraints bool) error {
 		}
 	}
 	return nil
+}
+
+// includeList reads a list that a file in dir names.
+func (n *pythonNeeds) includeList(dir, relative string, constraints bool) error {
+	included, inside := tree.Resolve(dir, relative)
+	if !inside || !n.files.Has(included) {
+		return fmt.Errorf("it includes %.80q, which is not a file in the repository", relative)
+	}
+	return n.readList(included, constraints)
 }
 
 // pythonBlame names the file that an error is in, unless a file that it includes was named already.
@@ -71,11 +90,7 @@ func pythonBlame(file string, err error) error {
 func (n *pythonNeeds) readLine(line, dir string, constraints bool) error {
 	switch option, value := pythonOption(line); option {
 	case "-r", "--requirement", "-c", "--constraint":
-		included, inside := tree.Resolve(dir, value)
-		if !inside || !n.files.Has(included) {
-			return fmt.Errorf("it includes %.80q, which is not a file in the repository", value)
-		}
-		return n.readList(included, constraints || strings.Contains(option, "c"))
+		return n.includeList(dir, value, constraints || strings.Contains(option, "c"))
 	case "-i", "--index-url":
 		n.index = value
 	case "--extra-index-url":

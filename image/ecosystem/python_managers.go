@@ -135,9 +135,9 @@ func (p *pythonPackage) readPoetry(settings *poetrySettings) error {
 			errs = append(errs, p.addPoetry(pythonGroups, group.Dependencies, indexes))
 		}
 	}
-	for extra, names := range settings.Extras {
-		for _, name := range names {
-			p.extras[pythonName(extra)] = append(p.extras[pythonName(extra)], p.extras[poetryOptional(name)]...)
+	for _, extra := range slices.Sorted(maps.Keys(settings.Extras)) {
+		for _, name := range settings.Extras[extra] {
+			p.implied[pythonName(extra)] = append(p.implied[pythonName(extra)], poetryOptional(name))
 		}
 	}
 	return errors.Join(errs...)

@@ -3,10 +3,8 @@ package ecosystem
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/cordon/cordon/image/tree"
@@ -20,7 +18,7 @@ type pythonNeeds struct {
 	manager        string
 	lock           string
 	requiresPython string
-	inputs         []string
+	inputs, notes  []string
 
 	requirements, constraints, overrides []pythonRequirement
 	// packages are those whose code is in the repository.
@@ -29,6 +27,11 @@ type pythonNeeds struct {
 	computed     []string
 	index        string
 	extraIndexes []string
+
+	// listed says that a requirements file holds more than development tools.
+	listed bool
+	// locked is what uv.lock says that each package needs. It is nil until a manifest does not say.
+	locked map[string]uvNeeds
 
 	byName map[string]*pythonPackage
 	seen   map[string]bool
@@ -63,12 +66,11 @@ func (n *pythonNeeds) read() error {
 	if err := n.readWorkspace(root); err != nil {
 		return err
 	}
+	lists := n.lists()
 	if n.lock != "" {
 		// Lists beside a lockfile are exports of it.
-		n.inputs = append(n.inputs, n.lock)
-		return nil
+		n.inputs, lists = append(n.inputs, n.lock), nil
 	}
-	lists := n.lists()
 	for _, list := range lists {
 		if err := n.readList(list, false); err != nil {
 			return err
@@ -76,7 +78,7 @@ func (n *pythonNeeds) read() error {
 	}
 	for _, local := range n.packages {
 		// A manifest that computes its dependencies beside a list nearly always reads that list.
-		if local.computed != "" && (local != root || len(lists) == 0) {
+		if local.computed != "" && (local != root || !n.listed) {
 			n.computed = append(n.computed, local.computed)
 			n.inputs = append(n.inputs, pythonBuildInputs(n.files, local.dir)...)
 		}
@@ -98,8 +100,7 @@ func (n *pythonNeeds) readWorkspace(root *pythonPackage) error {
 		}
 	}
 	for _, member := range members {
-		extras := slices.DeleteFunc(slices.Sorted(maps.Keys(member.extras)), func(extra string) bool { return !pythonForDevelopment(extra) })
-		if err := n.include(member, append(extras, pythonGroups)); err != nil {
+		if err := n.include(member, append(pythonDevelopmentNames(), pythonGroups)); err != nil {
 			return err
 		}
 	}
@@ -126,12 +127,22 @@ func (n *pythonNeeds) local(dir string) (*pythonPackage, error) {
 
 // include adds the dependencies of a package of the repository, and those of some of its extras.
 func (n *pythonNeeds) include(local *pythonPackage, extras []string) error {
-	for _, extra := range append([]string{""}, extras...) {
+	if err := n.readComputed(local); err != nil {
+		return err
+	}
+	for queue := append([]string{""}, extras...); len(queue) > 0; queue = queue[1:] {
+		extra := pythonName(queue[0])
 		if !n.first("extra " + extra + " " + local.dir) {
 			continue
 		}
-		for _, requirement := range local.extras[pythonName(extra)] {
+		queue = append(queue, local.implied[extra]...)
+		for _, requirement := range local.extras[extra] {
 			if err := n.require(requirement, local.dir); err != nil {
+				return err
+			}
+		}
+		for _, list := range local.lists[extra] {
+			if err := n.includeList(local.dir, strings.TrimSpace(list), false); err != nil {
 				return err
 			}
 		}

@@ -22,6 +22,8 @@ type pythonPackage struct {
 	requiresPython string
 	// extras holds the dependencies of each extra. The key "" has those that are always needed.
 	extras map[string][]pythonRequirement
+	// lists holds the requirements files of each extra, and implied the other extras that it brings.
+	lists, implied map[string][]string
 	// computed is the manifest that must run to tell the dependencies, if there is one.
 	computed string
 	// roots are the folders, below dir, that imports start from.
@@ -52,9 +54,15 @@ type pyproject struct {
 		Poetry     *poetrySettings
 		Setuptools struct {
 			PackageDir map[string]string `json:"package-dir"`
+			Dynamic    struct {
+				Dependencies setuptoolsLists
+				Optional     map[string]setuptoolsLists `json:"optional-dependencies"`
+			}
 		}
 	}
 }
+
+type setuptoolsLists struct{ File oneOrMany[string] }
 
 // pythonGroupEntry is a requirement, or a table that includes another group.
 type pythonGroupEntry struct {
@@ -69,7 +77,7 @@ func (e *pythonGroupEntry) UnmarshalJSON(data []byte) error {
 
 func pythonReadPackage(files *tree.Tree, dir string) (*pythonPackage, error) {
 	local := &pythonPackage{
-		dir: dir, roots: []string{"src", "."},
+		dir: dir, roots: []string{"src", "."}, lists: map[string][]string{}, implied: map[string][]string{},
 		extras: map[string][]pythonRequirement{}, entryPoints: map[string]map[string]string{}, sources: map[string]pythonRequirement{},
 	}
 	var manifest pyproject
@@ -109,7 +117,12 @@ func (p *pythonPackage) readPyproject(manifest pyproject, file string) error {
 		if project.Scripts != nil {
 			p.entryPoints["console_scripts"] = project.Scripts
 		}
-		if slices.Contains(project.Dynamic, "dependencies") && manifest.Tool.Poetry == nil {
+		dynamic := manifest.Tool.Setuptools.Dynamic
+		for extra, lists := range dynamic.Optional {
+			p.lists[pythonName(extra)] = lists.File
+		}
+		p.lists[""] = dynamic.Dependencies.File
+		if slices.Contains(project.Dynamic, "dependencies") && manifest.Tool.Poetry == nil && p.lists[""] == nil {
 			p.computed = file
 		}
 	}

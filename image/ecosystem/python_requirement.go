@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -110,9 +111,9 @@ func pythonFileURL(file string) string { return (&url.URL{Scheme: "file", Path: 
 // pythonForDevelopment reports whether an extra, a group or a list holds the tools that a
 // project's own tests need.
 func pythonForDevelopment(name string) bool {
-	switch pythonName(name) {
-	case "dev", "develop", "development", "test", "tests", "testing":
-		return true
-	}
-	return false
+	return slices.Contains(pythonDevelopmentNames(), pythonName(name))
+}
+
+func pythonDevelopmentNames() []string {
+	return []string{"dev", "develop", "development", "test", "testing", "tests"}
 }

@@ -49,8 +49,8 @@ func pythonSections(content string) map[string]map[string][]string {
 			key, value, _ = strings.Cut(value, "=")
 			key, value = strings.TrimSpace(key), strings.TrimSpace(value)
 		}
-		// A value that starts so is held in another file.
-		if value != "" && !strings.HasPrefix(value, "file:") && !strings.HasPrefix(value, "attr:") {
+		// Only running the package's code would tell an attribute.
+		if value != "" && !strings.HasPrefix(value, "attr:") {
 			section[key] = append(section[key], value)
 		}
 	}
@@ -68,12 +68,24 @@ func (p *pythonPackage) readSetupConfig(sections map[string]map[string][]string)
 	for group, lines := range sections["options.entry_points"] {
 		p.addEntryPoints(group, lines)
 	}
-	errs := []error{p.add("", options["install_requires"]...), p.add(pythonGroups, options["tests_require"]...)}
+	if options["install_requires"] != nil {
+		p.computed = ""
+	}
+	errs := []error{p.addConfigured("", options["install_requires"]), p.addConfigured(pythonGroups, options["tests_require"])}
 	extras := sections["options.extras_require"]
 	for _, extra := range slices.Sorted(maps.Keys(extras)) {
-		errs = append(errs, p.add(extra, slices.DeleteFunc(extras[extra], func(line string) bool { return line[0] == '%' })...))
+		errs = append(errs, p.addConfigured(extra, extras[extra]))
 	}
 	return errors.Join(errs...)
+}
+
+// addConfigured adds to an extra a value of setup.cfg: requirements, or the files that list them.
+func (p *pythonPackage) addConfigured(extra string, lines []string) error {
+	if lists, named := strings.CutPrefix(strings.Join(lines, ""), "file:"); named {
+		p.lists[pythonName(extra)] = strings.Split(lists, ",")
+		return nil
+	}
+	return p.add(extra, slices.DeleteFunc(lines, func(line string) bool { return line[0] == '%' })...)
 }
 
 func (p *pythonPackage) addEntryPoints(group string, lines []string) {

@@ -159,6 +159,76 @@ setup(install_requires=open("requirements.txt").readlines())
 -- requirements.txt --
 a
 `, "a\n"},
+		{"a list of tools does not tell what setup.py computes", `
+-- setup.py --
+from setuptools import setup
+setup(install_requires=compute())
+-- requirements-dev.txt --
+a
+-- tests/requirements.txt --
+b
+`, "a\nb\nwhat setup.py requires is computed by that file\n"},
+		{"lists in a folder of their own", `
+-- requirements/requirements.txt --
+a
+-- requirements/requirements-dev.txt --
+b
+-- requirements/requirements-docs.txt --
+c
+`, "b\na\n"},
+		{"a list that pyproject.toml names", `
+-- pyproject.toml --
+[project]
+name = "own"
+dynamic = ["dependencies"]
+[tool.setuptools.dynamic]
+dependencies = { file = ["needs/run.in"] }
+-- needs/run.in --
+a
+-- requirements-dev.txt --
+b
+`, "a\nb\n"},
+		{"lists that setup.cfg names", `
+-- setup.cfg --
+[options]
+install_requires = file: a.in, b.in
+[options.extras_require]
+test = file: c.in
+docs = file: absent.in
+-- a.in --
+a
+-- b.in --
+b
+-- c.in --
+c
+`, "a\nb\nc\n"},
+		{"uv's lockfile tells what a plugin computes", `
+-- pyproject.toml --
+[project]
+name = "own"
+dynamic = ["dependencies", "optional-dependencies"]
+-- uv.lock --
+[[package]]
+name = "own"
+source = { editable = "." }
+dependencies = [{ name = "a", extra = ["x"] }, { name = "b", marker = "os_name == 'nt'" }]
+optional-dependencies = { test = [{ name = "c" }], docs = [{ name = "d" }] }
+`, "a[x]\nb ; os_name == 'nt'\nc\n"},
+		{"a lockfile that does not tell", `
+-- pyproject.toml --
+[project]
+name = "own"
+dynamic = ["dependencies"]
+-- uv.lock --
+`, "what pyproject.toml requires is computed by that file\n"},
+		{"an extra cannot multiply a dependency", `
+-- pyproject.toml --
+[tool.poetry.dependencies]
+a = { version = "1", optional = true }
+[tool.poetry.extras]
+"(optional) a" = ["a", "a", "a", "a"]
+test = ["a", "a"]
+`, "a==1\n"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			texts := textsOf(test.files)
@@ -197,4 +267,13 @@ func FuzzPythonFiles(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAPythonPinThatIsPassedOverIsNamed(t *testing.T) {
+	for pin, named := range map[string]bool{"pypy3.10-7.3.17": true, "my-env": true, "3.12": false, "system": false} {
+		projects := Find(Repo{Tree: tree.OfText(map[string]string{"requirements.txt": "a", ".python-version": pin})})
+		if notes := strings.Join(projects[0].Notes, "\n"); strings.Contains(notes, pin) != named {
+			t.Errorf("%s gave the notes %q", pin, notes)
+		}
+	}
 }
