@@ -56,6 +56,18 @@ func (l *Landing) Apply(earlier Applied) error {
 	return write(git, merged)
 }
 
+// Resembles reports whether the checkout has at least half of the paths that the box started with.
+func (l *Landing) Resembles() bool {
+	printed, err := l.git.Output("ls-tree", "-r", "-z", "--name-only", l.summary.From)
+	paths, found := shadow.Records(printed), 0
+	for _, name := range paths {
+		if _, err := os.Lstat(filepath.Join(l.into.Dir, name)); err == nil {
+			found++
+		}
+	}
+	return err == nil && 2*found >= len(paths)
+}
+
 // withReverts adds the files that were applied earlier, and that the box has since put back.
 func (l *Landing) withReverts(earlier Applied) ([]shadow.Change, error) {
 	changes := slices.DeleteFunc(slices.Clone(l.Changes), func(c shadow.Change) bool {

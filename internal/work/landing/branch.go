@@ -2,6 +2,9 @@ package landing
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,6 +61,13 @@ func (l *Landing) prepare(h home, target Target) (tip string, move func() error,
 		return "", nil, fault.New(fault.Conflict, "the branch %s has commits that are not the box's", target.Name).WithHint(hint)
 	}
 	return tip, func() error {
+		if old != "" && !h.supersedes(tip, old) {
+			// Its commits count as saved, so the box may be destroyed with no other copy of them.
+			l.Earlier = fmt.Sprintf("%s-%.12s", target.Name, old)
+			if err := h.git.Do("update-ref", "-m", "cordon pull", "refs/heads/"+l.Earlier, old); err != nil {
+				return err
+			}
+		}
 		if err := h.git.Do("update-ref", "-m", "cordon pull", ref, tip, old); err != nil {
 			return fault.New(fault.Conflict, "cannot set the branch %s: %w", target.Name, err).WithHint(hint)
 		}
@@ -76,6 +86,9 @@ func (l *Landing) openHome() (home, error) {
 	if l.into.GitDir == "" || l.into.Reftable() {
 		return home{}, fault.New(fault.Usage, "%s has no history that cordon can add a branch to", l.into.Dir).WithHint("use --apply or --patch")
 	}
+	if err := l.refuseLinks(); err != nil {
+		return home{}, err
+	}
 	if !Has(l.ctx, l.into, l.summary.BaseCommit) {
 		return home{}, fault.New(fault.NotFound, "%s does not have commit %.12s, which the box started from", l.into.Dir, l.summary.BaseCommit).
 			WithHint("run `git fetch` there, or use --apply or --patch")
@@ -90,6 +103,24 @@ func (l *Landing) openHome() (home, error) {
 	}
 	objects := filepath.Join(l.into.CommonDir, "objects")
 	return home{git: git.With(l.identity()...).WritingTo(objects), commonDir: l.into.CommonDir, head: head.Commit}, nil
+}
+
+// refuseLinks looks wherever git is about to write. It would follow a hostile folder's link, and
+// add a line of that folder's choosing to any file of the user's.
+func (l *Landing) refuseLinks() (err error) {
+	common := l.into.CommonDir
+	for _, place := range []string{common + "/refs", common + "/logs", common + "/objects", l.into.GitDir + "/index"} {
+		err = errors.Join(err, filepath.WalkDir(place, func(name string, entry fs.DirEntry, err error) error {
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+				return nil
+			case err != nil || entry.IsDir() || entry.Type().IsRegular():
+				return err
+			}
+			return fault.New(fault.Usage, "%s is a link or a special file, which git would write through", name).WithHint("use --apply or --patch")
+		}))
+	}
+	return err
 }
 
 // identity signs cordon's own commits with the user's name. Reading a setting runs nothing.

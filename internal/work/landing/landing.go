@@ -22,6 +22,8 @@ const maxPack = "8589934592"
 type Landing struct {
 	// Changes are worked out from the pack itself.
 	Changes []shadow.Change
+	// Earlier is the branch that keeps the last pull, if this one has displaced it and lacks some of its work.
+	Earlier string
 
 	ctx     context.Context
 	into    *checkout.Checkout

@@ -27,6 +27,11 @@ func (l *Landing) Merge(target Target) (string, error) {
 		return "", fault.New(fault.Conflict, "%s is not on a branch, or is in the middle of a merge", l.into.Dir).
 			WithHint("finish what git is doing there, or use --apply")
 	}
+	if !h.git.IsAncestor(l.summary.BaseCommit, head.Commit) {
+		// The merge would bring the commits between, which were neither shown nor scanned.
+		return "", fault.New(fault.Conflict, "nothing was changed: your branch lacks commit %.12s, which the box started from", l.summary.BaseCommit).
+			WithHint("bring your branch up to date first, or take only the box's changes with --apply")
+	}
 	tip, moveBranch, err := l.prepare(h, target)
 	if err != nil {
 		return "", err

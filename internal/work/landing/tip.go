@@ -12,6 +12,9 @@ import (
 	"github.com/cordon/cordon/internal/work/shadow"
 )
 
+// restSubject marks the commit that cordon adds to the box's own.
+const restSubject = "Uncommitted changes from the box"
+
 // importTip makes the branch's last commit, and copies all that it needs into the user's repository.
 func (l *Landing) importTip(h home, lastPulled string) (string, error) {
 	if err := l.git.Borrow(filepath.Join(h.commonDir, "objects")); err != nil {
@@ -57,7 +60,7 @@ func (l *Landing) commitRest(h home, lastPulled string) (string, error) {
 	if committed, err := l.git.TreeOf(head); err != nil || committed == tree && slices.Equal(parents, []string{head}) {
 		return head, err
 	}
-	args := []string{"commit-tree", "-m", "Uncommitted changes from the box", tree}
+	args := []string{"commit-tree", "-m", restSubject, tree}
 	for _, parent := range parents {
 		args = append(args, "-p", parent)
 	}
@@ -97,4 +100,24 @@ func (l *Landing) ownTree(head string) (string, error) {
 		return "", err
 	}
 	return git.WriteTree()
+}
+
+// supersedes reports whether a branch can go from old to tip with no work lost: only uncommitted
+// changes are left behind, and only to files that are still changed.
+func (h home) supersedes(tip, old string) bool {
+	if h.git.IsAncestor(old, tip) || h.git.IsAncestor(old, h.head) {
+		return true
+	}
+	parent := old + "^"
+	subject, err := h.git.Output("log", "-1", "--format=%s", old, "--")
+	if err != nil || subject != restSubject || !h.git.IsAncestor(parent, tip) {
+		return false
+	}
+	before, beforeErr := h.git.Diff(parent, old)
+	after, afterErr := h.git.Diff(parent, tip)
+	changed := appliedBy(after)
+	return errors.Join(beforeErr, afterErr) == nil && !slices.ContainsFunc(before, func(change shadow.Change) bool {
+		_, still := changed[change.Path]
+		return !still
+	})
 }

@@ -172,7 +172,11 @@ func (s *subject) scan(ctx context.Context, sealed *shadow.Repo, summary Summary
 		return nil, err
 	}
 	result, err := scan.Changes(both.Dir, summary.From, summary.To)
-	return append([]scan.Finding{}, result.Findings...), err
+	if err != nil {
+		return nil, err
+	}
+	found, err := reencoded(both, summary)
+	return append(found, result.Findings...), err
 }
 
 func (s *subject) keep(sealed *shadow.Repo) error {

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cordon/cordon/inspect/scan"
 	"github.com/cordon/cordon/internal/work/mirror"
 	"github.com/cordon/cordon/internal/work/shadow"
 )
@@ -89,4 +90,27 @@ func writeNext(root *os.Root, file mirror.Entry, batch *bufio.Reader) error {
 	_, copyErr := io.CopyN(out, batch, size)
 	_, err = batch.Discard(len("\n"))
 	return errors.Join(copyErr, err, out.Close())
+}
+
+// reencoded finds the changed files that git would write in another encoding, and so with other
+// bytes than were shown and scanned.
+func reencoded(git *shadow.Repo, summary Summary) ([]scan.Finding, error) {
+	if err := git.Do("read-tree", summary.To); err != nil {
+		return nil, err
+	}
+	var paths strings.Builder
+	for _, file := range summary.Files {
+		paths.WriteString(file.Path + "\x00")
+	}
+	printed, err := git.Feed(paths.String(), "check-attr", "--cached", "-z", "--stdin", "working-tree-encoding")
+	found := []scan.Finding{}
+	for records := shadow.Records(printed); len(records) >= 3; records = records[3:] {
+		if name, encoding := records[0], records[2]; encoding != "unspecified" && encoding != "unset" && !strings.EqualFold(encoding, "UTF-8") {
+			found = append(found, scan.Finding{
+				Rule: "reencoded", Severity: scan.Warning, Path: name,
+				Message: "git would write it as " + encoding + ", so its bytes would not be those that were shown and scanned",
+			})
+		}
+	}
+	return found, err
 }

@@ -85,6 +85,11 @@ type Destination struct {
 
 // Place extracts what Send wrote. It writes nothing but the one file or tree that was asked for.
 func (d Destination) Place(stream io.Reader) (archive.Report, error) {
+	if d.From.Guarded {
+		if err := RefuseLinks(d.Path); err != nil {
+			return archive.Report{}, err
+		}
+	}
 	dir, as, err := d.resolve()
 	if err != nil {
 		return archive.Report{}, explain(err)
@@ -122,9 +127,20 @@ func (d Destination) resolve() (dir, as string, err error) {
 		return "", "", fault.New(fault.Conflict, "%s is in the way of the copy", d.Path).
 			WithHint("name a folder, or a path that is free; to print a file, use `cordon exec BOX -- cat FILE`")
 	}
-	// A link that the user named is the user's own.
 	file, err := filepath.EvalSymlinks(d.Path)
 	return filepath.Dir(file), filepath.Base(file), err
+}
+
+// RefuseLinks fails if a relative path leads through a link. The current folder may be a hostile
+// checkout, which has put one at a name that the user is likely to write to.
+func RefuseLinks(name string) error {
+	for name = filepath.Clean(name); !filepath.IsAbs(name) && name != "."; name = filepath.Dir(name) {
+		if target, err := os.Readlink(name); err == nil {
+			return fault.New(fault.Conflict, "%s is a link to %s, and cordon does not write through it", name, target).
+				WithHint("choose another name; if the link is your own, give an absolute path")
+		}
+	}
+	return nil
 }
 
 func explain(err error) error {
