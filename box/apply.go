@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/work/landing"
@@ -19,6 +20,21 @@ func (p *pull) updatesMirror() bool {
 }
 
 func (p *pull) apply(ctx context.Context, arrived *landing.Landing) error {
+	record := filepath.Join(p.client.home.BoxDir(p.name), fmt.Sprintf("applied-%x", sha256.Sum256([]byte(p.into.Dir+"\x00"+p.options.Worktree))))
+	if err := p.applyFiles(ctx, arrived, record); err != nil {
+		return err
+	}
+	// Each round takes the place of the last, which may have been of another branch of the box's.
+	last, _ := os.ReadFile(record + "-head") // There is none at first.
+	p.displaced = string(last)
+	if p.Head != p.displaced && slices.Contains(p.state.Work.SavedCommits, p.Head) {
+		// It was saved in some other way, which the next round will not undo.
+		return os.RemoveAll(record + "-head")
+	}
+	return store.WriteFile(record+"-head", []byte(p.Head))
+}
+
+func (p *pull) applyFiles(ctx context.Context, arrived *landing.Landing, record string) error {
 	if p.updatesMirror() {
 		if err := arrived.Apply(nil); err != nil {
 			return err
@@ -26,7 +42,6 @@ func (p *pull) apply(ctx context.Context, arrived *landing.Landing) error {
 		return p.rebaseMirror(ctx, arrived.Changes)
 	}
 	// Any other checkout gets all of the box's changes each time, and may hold an earlier round of them.
-	record := filepath.Join(p.client.home.BoxDir(p.name), fmt.Sprintf("applied-%x", sha256.Sum256([]byte(p.into.Dir+"\x00"+p.options.Worktree))))
 	encoded, _ := os.ReadFile(record) // There is none at first.
 	last, _ := mirror.Decode(encoded)
 	earlier := landing.Applied{}

@@ -3,6 +3,7 @@ package box
 import (
 	"cmp"
 	"context"
+	"os"
 	"strings"
 
 	"github.com/cordon/cordon/internal/fault"
@@ -36,4 +37,20 @@ func (b *Box) destination(ctx context.Context, state store.State, options PullOp
 	}
 	return nil, fault.New(fault.Usage, "%s is not in a git checkout that could receive the work", dir).
 		WithHint("go to your clone, or write a patch with `cordon pull %s --patch FILE`", b.name)
+}
+
+// refuseStranger keeps --apply from strewing files over whatever checkout the user happens to be in.
+// Any repository can pose as a home folder, so there a likeness is not enough.
+func (p *pull) refuseStranger(ctx context.Context, arrived *landing.Landing) error {
+	if !p.options.Apply || p.options.Into != "" || p.into.Dir == p.state.Work.Folder ||
+		landing.Has(ctx, p.into, p.BaseCommit) || !isHome(p.into.Dir) && arrived.Resembles() {
+		return nil
+	}
+	return fault.New(fault.Usage, "%s is another project than the one in the box %s", p.into.Dir, p.name).
+		WithHint("go to your clone, or write a patch with `cordon pull %s --patch FILE`", p.name)
+}
+
+func isHome(dir string) bool {
+	home, err := checkout.Resolve(os.Getenv("HOME"))
+	return err == nil && dir == home
 }

@@ -20,6 +20,8 @@ type DiffOptions struct {
 	Worktree string
 	// Patch, if set, receives the changes as `git apply` reads them.
 	Patch io.Writer
+	// Reviewed says that the user reads them. The next Pull then needs consent to bring any others.
+	Reviewed bool
 }
 
 // Diff works out the box's changes: commits, uncommitted changes and new files that are not ignored.
@@ -36,10 +38,14 @@ func (b *Box) Diff(ctx context.Context, options DiffOptions) (Changes, error) {
 		receive = func(_ Changes, patch io.Reader) error { return sendFile(patch)(options.Patch) }
 	}
 	changes, err := b.changes(ctx, state, request, receive)
-	if err != nil || !checkout.IsObjectID(changes.To) {
+	if err != nil || !options.Reviewed || !checkout.IsObjectID(changes.To) {
 		return changes, err
 	}
-	return changes, b.updateWork(ctx, func(work *store.Work) { work.Shown = withEntry(work.Shown, options.Worktree, changes.To) })
+	return changes, b.updateWork(ctx, func(work *store.Work) {
+		if work.Shown = withEntry(work.Shown, options.Worktree, changes.To); len(changes.Files) == 0 {
+			delete(work.Shown, options.Worktree)
+		}
+	})
 }
 
 func withEntry(ids map[string]string, name, id string) map[string]string {
@@ -59,8 +65,15 @@ func (b *Box) changes(ctx context.Context, state store.State, request snapshot.R
 	if request.Base, err = b.base(state); err != nil {
 		return changes, err
 	}
+	done := b.client.progress.Step("find the changes in " + b.Name())
+	streams := call.Streams[Changes]{Receive: func(found Changes, stream io.Reader) error {
+		if done(); receive == nil {
+			return nil
+		}
+		return receive(found, stream)
+	}}
 	err = b.inSource(ctx, func(source *keeper.Session) (err error) {
-		changes, err = snapshot.ChangesTool.Call(ctx, source, request, call.Streams[Changes]{Receive: receive})
+		changes, err = snapshot.ChangesTool.Call(ctx, source, request, streams)
 		return err
 	})
 	return changes, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -65,7 +64,7 @@ func (b *Box) keepsCage(asked policy.Settings) error {
 func (c *Client) makeMirror(ctx context.Context, dir string, options CreateOptions) (*Box, string, error) {
 	top, inWorktree := checkout.Top(dir)
 	// Some people keep their home folder in git, and would not expect all of it to go into a box.
-	if home, err := checkout.Resolve(os.Getenv("HOME")); !inWorktree || err == nil && top == home && dir != home {
+	if !inWorktree || isHome(top) && dir != top {
 		return nil, "", fault.New(fault.Usage, "%s is not in a project's git worktree, and has no box", dir).
 			WithHint("`cordon create .` makes a box of any folder")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/cordon/cordon/internal/work/landing"
 	"github.com/cordon/cordon/internal/work/mirror"
 	"github.com/cordon/cordon/internal/work/snapshot"
+	"github.com/cordon/cordon/policy"
 )
 
 // PullOptions say how a box's work comes out. By default it becomes the branch cordon/NAME.
@@ -47,6 +48,8 @@ type Pulled struct {
 	// Branch and Commit are the branch that was set, if any, and its tip.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Earlier is a new branch that keeps the last pull, if Branch no longer has all of its work.
+	Earlier string `json:"earlier,omitempty"`
 }
 
 // Pull brings out what Diff shows. It runs none of the checkout's hooks, filters or monitors, and on
@@ -72,7 +75,9 @@ func (b *Box) Pull(ctx context.Context, options PullOptions) (pulled Pulled, err
 	_, err = b.changes(ctx, state, request, func(changes Changes, stream io.Reader) error {
 		p.Changes = changes
 		if shown, ok := state.Work.Shown[options.Worktree]; ok && shown != changes.To {
-			b.client.progress.Warn("the box's files have changed since you last ran `cordon diff`")
+			p.Risks = slices.Insert(p.Risks, 0, scan.Finding{
+				Rule: "unseen", Severity: scan.Warning, Path: policy.RepoDir, Message: "the files have changed since you last ran `cordon diff`",
+			})
 		}
 		if options.Patch == nil {
 			return p.land(ctx, stream)
@@ -103,6 +108,8 @@ type pull struct {
 	options PullOptions
 	state   store.State
 	into    *checkout.Checkout
+	// displaced is a commit of the box's whose files this pull has replaced in the checkout.
+	displaced string
 }
 
 func (p *pull) confirmRisks() error {
@@ -110,7 +117,7 @@ func (p *pull) confirmRisks() error {
 		return nil
 	}
 	const shown = 20
-	lines := []string{"the changes could run something unasked on your machine, or hide or expose something:"}
+	lines := []string{"the changes need your consent:"}
 	for _, risk := range p.Risks[:min(shown, len(p.Risks))] {
 		lines = append(lines, termsafe.Line(strings.TrimSpace(fmt.Sprintf("%s: %s %s", risk.Location(), risk.Message, risk.Command))))
 	}
@@ -131,6 +138,9 @@ func (p *pull) land(ctx context.Context, pack io.Reader) error {
 		return err
 	}
 	defer arrived.Close()
+	if err := p.refuseStranger(ctx, arrived); err != nil {
+		return err
+	}
 	exposed, err := arrived.Exposed()
 	if err != nil {
 		return err
@@ -161,7 +171,8 @@ func (p *pull) land(ctx context.Context, pack io.Reader) error {
 			work.Branches, work.Intended = withEntry(work.Branches, p.Branch, pulled), withEntry(work.Intended, p.Branch, intended)
 		})
 	}
-	if p.Commit, err = bring(target); err != nil || !p.updatesMirror() {
+	p.Commit, err = bring(target)
+	if p.Earlier = arrived.Earlier; err != nil || !p.updatesMirror() {
 		return err
 	}
 	return p.rebaseMirror(ctx, arrived.Changes)
@@ -183,6 +194,7 @@ func (p *pull) record(work *store.Work) {
 		}
 		return ids[max(0, len(ids)-maxSaved):]
 	}
+	work.SavedCommits = slices.DeleteFunc(work.SavedCommits, func(id string) bool { return id == p.displaced })
 	work.SavedCommits, work.SavedTrees = remember(work.SavedCommits, p.Head), remember(work.SavedTrees, p.To)
 	if p.Branch != "" {
 		work.Branches = withEntry(work.Branches, p.Branch, p.Commit)

@@ -112,7 +112,8 @@ func (s *sweep) due(record store.Record, state store.State) string {
 		return "it is past its --ttl"
 	case s.OlderThan != nil && age >= *s.OlderThan:
 		return "it is older than " + s.OlderThan.String()
-	case folderGone(state):
+	case s.spareUsedSince.IsZero() && folderGone(state):
+		// Never unasked: the folder may have been renamed or unmounted, or deleted as the box has a copy.
 		return "its folder is gone"
 	}
 	return ""

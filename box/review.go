@@ -35,6 +35,9 @@ type ReviewOptions struct {
 // Review opens a source in a box, runs the repository's own lifecycle scripts and then a command,
 // destroys the box, and reports. A failed install or command is part of the report, not an error.
 func (c *Client) Review(ctx context.Context, spelled string, options ReviewOptions) (Report, error) {
+	if options.Volume != "" || options.KeepVolume {
+		return Report{}, fault.New(fault.Usage, "a review destroys its volume, so it cannot use or leave a kept one").WithHint("use Create and Report")
+	}
 	b, depsErr := c.Create(ctx, spelled, options.CreateOptions)
 	if b == nil {
 		return Report{}, depsErr

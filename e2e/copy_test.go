@@ -63,6 +63,9 @@ func TestCopy(t *testing.T) {
 		onHost(t, env, "ln -s "+outside+" t/out")
 		env.Sh(t, name, "cd /tmp/t && rm out && mkdir out && touch out/marker").Want(t, 0)
 		env.Cordon(t, "cp", at("/tmp/t"), ".").Want(t, 0, "t/out: a file or link is in the way")
+		onHost(t, env, "ln -s "+outside+" coverage; ln -s "+outside+"/page report.html")
+		env.Cordon(t, "cp", at("lib"), "./coverage").Want(t, 5, "coverage is a link")
+		env.Cordon(t, "report", name, "--html", "report.html").Want(t, 1, "report.html is a link")
 		if entries, err := os.ReadDir(outside); err != nil || len(entries) > 0 {
 			t.Errorf("outside the copy: %v, %v", entries, err)
 		}

@@ -68,10 +68,22 @@ func TestPull(t *testing.T) {
 	env.Cordon(t, "destroy", name).Want(t, 5, ".vscode/tasks.json")
 	env.Must(t, "diff", name)
 	env.Sh(t, name, "echo >>.vscode/tasks.json").Want(t, 0)
-	env.Cordon(t, "pull", name, "--apply", "--yes").Want(t, 0, "changed since you last ran")
+	env.Cordon(t, "pull", name, "--apply").Want(t, 7, "changed since you last ran")
+	env.In(testenv.NewRepo(t, testenv.Files{"other": ""}).Dir).Cordon(t, "pull", name, "--apply", "--yes").Want(t, 2, "another project")
+	env.Must(t, "pull", name, "--apply", "--yes")
 	wantPrinted(t, onHost(t, env, "git status --short"), "?? .vscode/\n")
 	env.Must(t, "stop", name)
 	env.Must(t, "destroy", name)
+}
+
+func TestApplyingOneBranchOverAnotherLeavesItUnsaved(t *testing.T) {
+	t.Parallel()
+	env, name := cloneAndBox(t)
+	for _, branch := range []string{"one", "two"} {
+		env.Sh(t, name, "git checkout -qb "+branch+" main; echo "+branch+" >a; git commit -qam edit").Want(t, 0)
+		env.Must(t, "pull", name, "--apply")
+	}
+	env.Cordon(t, "destroy", name).Want(t, 5, "holds commits on branch one\n")
 }
 
 func TestWorktreesInABox(t *testing.T) {

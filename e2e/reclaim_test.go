@@ -37,6 +37,8 @@ func TestReclaimTakesOnlyWhatIsDue(t *testing.T) {
 
 	env.Cordon(t, "reclaim", "--dry-run").Want(t, 0, "would remove", "past its --ttl", "holds")
 	wantBoxNames(t, env, "expired", "working", "keeping", "mirror")
+	env.Must(t, "sweep")
+	wantBoxNames(t, env, "working", "keeping", "mirror")
 	killKeepersOf(t, env)
 	env.Cordon(t, "reclaim", "--older-than", "1d").Want(t, 0, "its folder is gone", "its keeper has died", "freed", "in use")
 	wantBoxNames(t, env, "working", "keeping")

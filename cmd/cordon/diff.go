@@ -34,7 +34,7 @@ func (c *diffCmd) Run(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	options := box.DiffOptions{Worktree: c.Worktree}
+	options := box.DiffOptions{Worktree: c.Worktree, Reviewed: true}
 	held, out := head{room: link.MaxOutput}, patchWriter(os.Stdout)
 	if options.Patch = out; c.Stat {
 		options.Patch = nil

@@ -42,6 +42,9 @@ func (c *pullCmd) Run(ctx context.Context, a *app) error {
 	if c.Patch == "-" && a.JSON {
 		return fault.New(fault.Usage, "a patch and JSON cannot share stdout").WithHint("name a file")
 	}
+	if c.Patch == "-" && isTerminal(os.Stdout) {
+		return fault.New(fault.Usage, "a terminal would not keep the patch").WithHint("name a file, or read it with `cordon diff`")
+	}
 	b, err := c.find(ctx, a)
 	if err != nil {
 		return err
@@ -64,21 +67,33 @@ func (c *pullCmd) Run(ctx context.Context, a *app) error {
 	for _, file := range pulled.Files {
 		a.progress.Note(file.Status + " " + termsafe.Line(file.Path))
 	}
+	if pulled.Earlier != "" {
+		a.progress.Warn("some of the last pull is no longer in the box's checkout, so it stays on the branch " + pulled.Earlier)
+	}
 	switch {
 	case pulled.Branch != "":
+		a.progress.Note(c.outcome(pulled))
 		fmt.Println(termsafe.Line(pulled.Branch))
+	case c.Patch != "" && c.Patch != "-":
+		a.progress.Note("wrote " + c.Patch)
 	case c.Apply && len(pulled.Files) > 0:
 		a.progress.Note("applied to " + pulled.Into)
 	}
 	return nil
 }
 
+func (c *pullCmd) outcome(pulled box.Pulled) string {
+	if c.Merge {
+		return "merged in " + pulled.Into
+	}
+	return "the work is on a branch in " + pulled.Into + "; --merge or --apply would change your files"
+}
+
 // writePatch replaces a file only with a whole patch.
 func (c *pullCmd) writePatch(patch io.Reader) error {
 	if c.Patch == "-" {
-		out := patchWriter(os.Stdout)
-		_, err := io.Copy(out, patch)
-		return errors.Join(err, out.Close())
+		_, err := io.Copy(os.Stdout, patch)
+		return err
 	}
 	if info, err := os.Stat(c.Patch); err == nil && !info.Mode().IsRegular() {
 		return fault.New(fault.Usage, "%s is not a file", c.Patch).WithHint("name a file, or - for stdout")

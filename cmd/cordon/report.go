@@ -8,6 +8,7 @@ import (
 	"github.com/cordon/cordon/box"
 	"github.com/cordon/cordon/inspect/scan"
 	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/work/transfer"
 )
 
 func init() {
@@ -48,7 +49,11 @@ func (f reportFlags) conclude(a *app, reports ...box.Report) error {
 		if err := reports[0].WriteHTML(&page); err != nil {
 			return err
 		}
-		if err := os.WriteFile(f.HTML, page.Bytes(), 0o600); err != nil {
+		err := transfer.RefuseLinks(f.HTML)
+		if err == nil {
+			err = os.WriteFile(f.HTML, page.Bytes(), 0o600)
+		}
+		if err != nil {
 			return fault.New(fault.Failed, "cannot write the page: %w", err).
 				WithHint("`cordon report %s --html FILE` writes it elsewhere", reports[0].Box.ID)
 		}
