@@ -65,7 +65,7 @@ func (b *Box) mayLoseWork(ctx context.Context, state store.State) error {
 	if err := context.Cause(ctx); work == "" || err != nil {
 		return err
 	}
-	if b.client.agrees(fmt.Sprintf("The box %s holds %s. Destroy it anyway?", b.name, work)) {
+	if b.client.agrees(fmt.Sprintf("The box %s holds %s, which `cordon pull` has not brought out. Destroy it anyway?", b.name, work)) {
 		return nil
 	}
 	return fault.New(fault.Conflict, "the box %s holds %s", b.name, work).

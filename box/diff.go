@@ -32,12 +32,19 @@ func (b *Box) Diff(ctx context.Context, options DiffOptions) (Changes, error) {
 		return Changes{}, err
 	}
 	request := snapshot.Request{Worktree: options.Worktree}
-	var receive func(Changes, io.Reader) error
 	if options.Patch != nil {
 		request.Format = snapshot.Patch
-		receive = func(_ Changes, patch io.Reader) error { return sendFile(patch)(options.Patch) }
 	}
-	changes, err := b.changes(ctx, state, request, receive)
+	found := func() {}
+	if options.Reviewed {
+		found = b.findingChanges()
+	}
+	changes, err := b.changes(ctx, state, request, func(_ Changes, patch io.Reader) error {
+		if found(); options.Patch == nil {
+			return nil
+		}
+		return sendFile(patch)(options.Patch)
+	})
 	if err != nil || !options.Reviewed || !checkout.IsObjectID(changes.To) {
 		return changes, err
 	}
@@ -46,6 +53,10 @@ func (b *Box) Diff(ctx context.Context, options DiffOptions) (Changes, error) {
 			delete(work.Shown, options.Worktree)
 		}
 	})
+}
+
+func (b *Box) findingChanges() (found func()) {
+	return b.client.progress.Step("find the changes in " + b.Name())
 }
 
 func withEntry(ids map[string]string, name, id string) map[string]string {
@@ -65,15 +76,8 @@ func (b *Box) changes(ctx context.Context, state store.State, request snapshot.R
 	if request.Base, err = b.base(state); err != nil {
 		return changes, err
 	}
-	done := b.client.progress.Step("find the changes in " + b.Name())
-	streams := call.Streams[Changes]{Receive: func(found Changes, stream io.Reader) error {
-		if done(); receive == nil {
-			return nil
-		}
-		return receive(found, stream)
-	}}
 	err = b.inSource(ctx, func(source *keeper.Session) (err error) {
-		changes, err = snapshot.ChangesTool.Call(ctx, source, request, streams)
+		changes, err = snapshot.ChangesTool.Call(ctx, source, request, call.Streams[Changes]{Receive: receive})
 		return err
 	})
 	return changes, err

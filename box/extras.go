@@ -3,6 +3,7 @@ package box
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -56,7 +57,7 @@ func (c *Client) copyNamed(ctx context.Context, runner link.Runner, folder strin
 		return err
 	}
 	c.warnOfOmissions(report)
-	return exclude(ctx, runner, names)
+	return exclude(ctx, runner, root, names)
 }
 
 func nameWithin(root *os.Root, spelled string) (string, error) {
@@ -73,13 +74,40 @@ func nameWithin(root *os.Root, spelled string) (string, error) {
 	return name, nil
 }
 
-// exclude keeps paths from counting as the box's work.
-func exclude(ctx context.Context, runner link.Runner, names []string) error {
-	const script = `mkdir -p .git/info && for line; do grep -qsxF -e "$line" .git/info/exclude || printf '\n%s\n' "$line" >>.git/info/exclude; done`
-	args := []string{"sh", "-c", script, "sh"}
+// maxExcluded is how many files of a folder are excluded one by one. git tries each pattern on every path.
+const maxExcluded = 1000
+
+// filesOf lists the files at or below name, so that what the box adds beside them still counts as
+// work. A folder with too many stands for them.
+func filesOf(root *os.Root, name string) (files []string) {
+	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
+		return []string{name}
+	}
+	err := fs.WalkDir(root.FS(), name, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.Contains(file, "\n") {
+			files = append(files, file)
+		}
+		if len(files) > maxExcluded {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	if err != nil || len(files) > maxExcluded {
+		return []string{name}
+	}
+	return files
+}
+
+// exclude keeps what was copied from counting as the box's work.
+func exclude(ctx context.Context, runner link.Runner, root *os.Root, names []string) error {
+	const script = `mkdir -p .git/info && cd .git/info && touch exclude || exit
+		new=$(LC_ALL=C grep -avxF -f exclude); [ -z "$new" ] || printf '\n%s\n' "$new" >>exclude`
+	var patterns strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `)
 	for _, name := range names {
-		args = append(args, "/"+literal.Replace(name))
+		for _, file := range filesOf(root, name) {
+			patterns.WriteString("/" + literal.Replace(file) + "\n")
+		}
 	}
-	return link.Run(ctx, runner, Command{Args: args, Dir: policy.RepoDir}, nil, nil)
+	return link.Run(ctx, runner, Command{Args: []string{"sh", "-c", script}, Dir: policy.RepoDir}, strings.NewReader(patterns.String()), nil)
 }

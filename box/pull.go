@@ -72,7 +72,9 @@ func (b *Box) Pull(ctx context.Context, options PullOptions) (pulled Pulled, err
 		}
 		request.Format, request.Keep = snapshot.Pack, p.updatesMirror()
 	}
+	found := b.findingChanges()
 	_, err = b.changes(ctx, state, request, func(changes Changes, stream io.Reader) error {
+		found()
 		p.Changes = changes
 		if shown, ok := state.Work.Shown[options.Worktree]; ok && shown != changes.To {
 			p.Risks = slices.Insert(p.Risks, 0, scan.Finding{

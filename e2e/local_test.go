@@ -34,6 +34,13 @@ func TestLocalSources(t *testing.T) {
 		wantPrinted(t, onHost(t, env, "ls -A; cat a"), "a\na\nbox\n")
 		env.Must(t, "destroy")
 	})
+	t.Run("a new file in a copied folder is work", func(t *testing.T) {
+		env := user.In(t.TempDir())
+		onHost(t, env, "git clone -q "+repo.Dir+" .; mkdir data; echo x >'data/a [b]'; echo data >.git/info/exclude")
+		name := env.Create(t, ".", "--copy", "data")
+		env.Must(t, "run", "--copy", "data", "--", "touch", "data/new")
+		wantPrinted(t, env.Must(t, "diff", name, "--stat"), "added  data/new\n")
+	})
 	t.Run("a ref of a bare repository", func(t *testing.T) {
 		env := user.In(t.TempDir())
 		onHost(t, env, "git clone -q --bare "+repo.Dir+" bare.git")

@@ -59,7 +59,11 @@ func (p Phase) summary() string {
 	if p.Phase == policy.PhaseClone || p.Phase == policy.PhaseAgent {
 		return "from the gateway's log"
 	}
-	summary := counted(len(p.Processes), "program") + ", " + p.End.Sub(p.Start).Round(time.Millisecond).String()
+	summary := counted(len(p.Processes), "program")
+	// Only starts are seen, so this is not how long the programs ran.
+	if span := p.End.Sub(p.Start).Round(time.Millisecond); span > 0 {
+		summary += ", events over " + span.String()
+	}
 	if p.Cached {
 		summary += ", recorded when the cached image was built on " + p.Start.UTC().Format(time.DateOnly)
 	}

@@ -70,6 +70,7 @@ func TestABoxCannotHideAChange(t *testing.T) {
 	for name, script := range map[string]string{
 		"attributes":      "echo 'a -diff' >.gitattributes",
 		"its index":       "git update-index --assume-unchanged a",
+		"skip-worktree":   "git update-index --skip-worktree a",
 		"a replaced blob": "git replace $(git rev-parse HEAD:a) $(git hash-object -w a)",
 		"a damaged index": "echo x >.git/index",
 	} {

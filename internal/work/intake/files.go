@@ -65,7 +65,7 @@ func (r repository) settle(commitChanges bool) (string, error) {
 		return head.Commit, err
 	}
 	// Counting every file as big sends them all into one pack, not into a file each.
-	if err := r.git.With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.bigFileThreshold", "GIT_CONFIG_VALUE_0=0").Do(add...); err != nil {
+	if err := r.git.Setting("core.bigFileThreshold", "0").Do(add...); err != nil {
 		return "", err
 	}
 	tree, err := r.git.WriteTree()

@@ -125,6 +125,11 @@ func (r *Repo) With(env ...string) *Repo {
 	return &with
 }
 
+// Setting returns the same repository with one setting, in place of any from an earlier call.
+func (r *Repo) Setting(key, value string) *Repo {
+	return r.With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0="+key, "GIT_CONFIG_VALUE_0="+value)
+}
+
 // In returns the same repository with another work tree.
 func (r *Repo) In(workTree string) *Repo {
 	in := *r
