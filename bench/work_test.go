@@ -37,9 +37,9 @@ func BenchmarkWork(b *testing.B) {
 				testenv.Files{"src/part0/file0.js": strings.Repeat("edit\n", edits)}.Write(b, repo.Dir)
 			}})
 			editInBox := cordon("exec", "--", "sh", "-c", "for f in src/part1/file10?.js; do echo edit >>$f; done")
-			alone(b, job("`diff` of ten files"), size.runs, side{before: editInBox, run: cordon("diff")})
 			alone(b, job("`pull` of ten files"), size.runs, side{before: editInBox, run: cordon("pull")})
 			alone(b, job("`pull --apply` of ten files"), size.runs, side{before: editInBox, run: cordon("pull", "--apply")})
+			alone(b, job("`diff` of ten files"), size.runs, side{before: editInBox, run: cordon("diff")})
 			alone(b, job("`fork`"), size.runs, side{run: cordon("fork", "--name", "timed"), after: discard})
 		})
 	}

@@ -96,7 +96,7 @@ func (d *draft) announce(result scan.Result) {
 	}
 	summary := "scan: " + result.Summary()
 	if len(result.Findings) > 0 {
-		summary += fmt.Sprintf("; `cordon scan %s` lists them", d.name)
+		summary += fmt.Sprintf("; `cordon report %s` lists them", d.name)
 	}
 	d.client.progress.Note(summary)
 }

@@ -1,6 +1,7 @@
 package box
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -75,7 +76,8 @@ func (b *Box) checkDeps(ctx context.Context, doing State, known *store.Manifests
 		return err
 	}
 	if doing == StateRunning {
-		err = look(b)
+		// The watch records this look too. On record only after the answer, it would call for another.
+		err = cmp.Or(look(b), b.keeper.Sync(ctx))
 	} else {
 		err = b.inSource(ctx, func(session *keeper.Session) error { return look(session) })
 	}

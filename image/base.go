@@ -90,7 +90,7 @@ func (m Maker) buildBase(ctx context.Context, from driver.Image, micromambaPath 
 		return base, err
 	}
 
-	done := m.Report.Step("making the base image (once; about a minute)")
+	done := m.Report.Step("make the base image (once; about a minute)")
 	err = m.asRoot(ctx, from.ID, func(ctx context.Context, shop workshop) error {
 		if err := installBase(ctx, shop, micromamba); err != nil {
 			return err

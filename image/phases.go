@@ -30,7 +30,7 @@ func (in *installation) fetch(ctx context.Context) (driver.Image, error) {
 		in.findRegistries(ctx, shop)
 		in.trimCache(ctx, shop)
 		for _, task := range in.tasks {
-			in.attempt(shop, task, "fetching dependencies", func(job ecosystem.Job) (err error) {
+			in.attempt(shop, task, "fetch dependencies", func(job ecosystem.Job) (err error) {
 				if err = tree.Write(ctx, shop, job.Stage("."), job.Files); err == nil {
 					task.scripts, err = ecosystem.Named(task.Ecosystem).Fetch(ctx, job)
 				}

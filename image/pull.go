@@ -38,7 +38,7 @@ func (m Maker) obtain(ctx context.Context, reference string) (driver.Image, erro
 	key := digestOf(reference)
 	tag := "cordon-pulled:" + key
 	return once(ctx, m, key, func() (driver.Image, bool, error) { return m.find(ctx, tag, KindPulled) }, func() (driver.Image, error) {
-		done := m.Report.Step("pulling " + reference)
+		done := m.Report.Step("pull " + reference)
 		if err := m.pull(ctx, reference, tag); err != nil {
 			return driver.Image{}, err
 		}

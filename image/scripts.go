@@ -25,7 +25,7 @@ func (in *installation) runScripts(ctx context.Context, fetched driver.Image) (d
 		unwritten = tree.Write(ctx, shop, receiptDir, tree.OfText(map[string]string{receiptName: ""}))
 		for _, task := range in.tasks {
 			if task.scripts {
-				in.attempt(shop, task, "running install scripts", func(job ecosystem.Job) error {
+				in.attempt(shop, task, "run install scripts", func(job ecosystem.Job) error {
 					return ecosystem.Named(task.Ecosystem).Scripts(ctx, job)
 				})
 			}

@@ -59,7 +59,7 @@ func (m Maker) toolchain(ctx context.Context, recipe *Recipe) (tools, error) {
 		made.Image, ok, err = m.find(ctx, made.tag, KindToolchain)
 		return made, ok, err
 	}, func() (tools, error) {
-		done := m.Report.Step("making the toolchain")
+		done := m.Report.Step("make the toolchain")
 		err := m.asRoot(ctx, recipe.under.ID, func(ctx context.Context, shop workshop) (err error) {
 			if recipe.builder != nil {
 				return m.installTools(ctx, shop, recipe, &made)

@@ -169,6 +169,8 @@ func (a *app) showAgentResult(b *box.Box, result box.AgentResult) error {
 	if !result.Success {
 		a.printError(fault.New(fault.Failed, "the run ended as %s: %s", result.Status, result.Reason).
 			WithHint("its work so far is in the box: `cordon diff %s`", b.Name()))
+	} else {
+		a.progress.Note(fmt.Sprintf("`cordon diff %s` shows its changes", b.Name()))
 	}
 	return exitWith(result.ExitCode)
 }

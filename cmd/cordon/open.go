@@ -16,7 +16,7 @@ type openCmd struct {
 	trailing
 	ownExitCode
 
-	Rm bool `help:"Use a new box, and destroy it afterwards with whatever it holds."`
+	Rm bool `help:"Use a new box, and destroy it afterwards with whatever it holds. A kept volume stays."`
 }
 
 func (*openCmd) Help() string {
@@ -38,7 +38,7 @@ func (c *openCmd) Run(ctx context.Context, a *app) (err error) {
 	b, err := c.findOrCreate(ctx, a)
 	if b != nil && c.Rm {
 		defer func() {
-			if _, left := b.Destroy(context.WithoutCancel(ctx), box.DestroyOptions{Force: true}); left != nil {
+			if _, left := b.Destroy(context.WithoutCancel(ctx), box.DestroyOptions{Force: true, KeepVolume: c.Volume != ""}); left != nil {
 				err = left
 			}
 		}()

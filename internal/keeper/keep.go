@@ -62,6 +62,8 @@ func keep(remote Remote) error {
 	if err := k.start(context.Background()); err != nil {
 		return errors.Join(err, refuseFirst(listener, err))
 	}
+	// Starting makes garbage that an idle keeper would hold for minutes.
+	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	go func() {
 		for {
 			conn, err := listener.Accept()
