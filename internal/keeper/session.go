@@ -57,10 +57,7 @@ type Session struct {
 
 // Start runs a container and sets up its guest. The caller must Close the session.
 func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, error) {
-	trusted, err := hostCertificates()
-	if err != nil {
-		return nil, err
-	}
+	go hostCertificates() //nolint:errcheck // read while the container starts, and checked below
 	launch.Container.Labels = withProcessLabel(launch.Container.Labels)
 	container, err := run(ctx, d, launch.Container)
 	if err != nil {
@@ -76,6 +73,10 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 		return errors.Join(s.endWatch(), s.end(context.WithoutCancel(ctx)))
 	})
 
+	trusted, err := hostCertificates()
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	setup := link.Setup{Role: s.want.Role, CABundle: trusted, Env: launch.Env, Proxy: launch.Proxy, Disk: s.want.Limits.Disk}
 	for _, to := range gateway.Loopbacks() {
 		setup.Loopbacks = append(setup.Loopbacks, link.Egress(to))

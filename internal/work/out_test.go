@@ -196,18 +196,20 @@ func TestTheFilesOfANewRepositoryComeOut(t *testing.T) {
 func TestUnsavedWork(t *testing.T) {
 	const submodule = `git init -q lib; echo l >lib/l; git -C lib add l; git -C lib commit -qm l; git add lib 2>/dev/null; git commit -qm lib`
 	for name, c := range map[string]struct{ host, box, want string }{
-		"nothing":                  {"echo mine >>a; git branch other $(git commit-tree -m o HEAD^{tree})", "touch a; echo x >x.log", ""},
-		"a file that was forced":   {"echo x >x.log; git add -f x.log", "true", ""},
-		"an edit":                  {"", "echo x >>a", "changes to a"},
-		"a commit":                 {"", "git commit -q --allow-empty -m x", "commits on branch main"},
-		"another branch":           {"", "git branch side $(git commit-tree -m o HEAD^{tree})", "commits on branch side"},
-		"a detached commit":        {"", "git checkout -q --detach; git commit -q --allow-empty -m x", "commits at HEAD"},
-		"a stash":                  {"", "echo x >>a; git stash -q", "stashed changes"},
-		"a clean worktree":         {"", "git worktree add -q side", ""},
-		"an edit in a worktree":    {"", "git worktree add -q side; echo x >side/n", "changes to n in worktree side"},
-		"a submodule":              {submodule, "true", ""},
-		"an edit in a submodule":   {submodule, "echo x >>lib/l", "changes to l in submodule lib"},
-		"a submodule of the box's": {"", submodule, "commits on branch master in submodule lib; changes to lib; commits on branch main"},
+		"nothing":                     {"echo mine >>a; git branch other $(git commit-tree -m o HEAD^{tree})", "touch a; echo x >x.log", ""},
+		"a file that was forced":      {"echo x >x.log; git add -f x.log", "true", ""},
+		"an edit":                     {"", "echo x >>a", "changes to a"},
+		"a commit":                    {"", "git commit -q --allow-empty -m x", "commits on branch main"},
+		"another branch":              {"", "git branch side $(git commit-tree -m o HEAD^{tree})", "commits on branch side"},
+		"a detached commit":           {"", "git checkout -q --detach; git commit -q --allow-empty -m x", "commits at HEAD"},
+		"a tag":                       {"git tag old $(git commit-tree -m t HEAD^{tree})", "git tag here; git tag -am x new $(git commit-tree -m o HEAD^{tree})", "commits at tag new"},
+		"an edit that is only staged": {"", "echo x >n; git add n; rm n", "changes to n in the index"},
+		"a stash":                     {"", "echo x >>a; git stash -q", "stashed changes"},
+		"a clean worktree":            {"", "git worktree add -q side", ""},
+		"an edit in a worktree":       {"", "git worktree add -q side; echo x >side/n", "changes to n in worktree side"},
+		"a submodule":                 {submodule, "true", ""},
+		"an edit in a submodule":      {submodule, "echo x >>lib/l", "changes to l in submodule lib"},
+		"a submodule of the box's":    {"", submodule, "commits on branch master in submodule lib; changes to lib; commits on branch main"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newPair(t, testenv.Files{"a": lines, ".gitignore": "*.log\n"}, c.host)

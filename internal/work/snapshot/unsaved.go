@@ -26,7 +26,7 @@ type Saved struct {
 	Trees   []string `json:"trees"`
 }
 
-// Unsaved looks in every worktree, branch, stash and submodule of the repository at dir.
+// Unsaved looks in every worktree, branch, tag, stash and submodule of the repository at dir.
 // Ignored files are not work.
 func Unsaved(ctx context.Context, dir string, saved Saved) ([]string, error) {
 	s, err := openSubject(ctx, dir)
@@ -87,6 +87,11 @@ func (s *subject) unsavedFiles(ctx context.Context, saved Saved) (_ []string, er
 		return nil, err
 	}
 	work, err := s.unsavedInSubmodules(ctx, saved.Base)
+	if err == nil && s.head != "" {
+		var staged []string
+		staged, err = s.onlyStaged(to)
+		work = append(work, within("the index", describe(staged))...)
+	}
 	if err != nil || to == from || slices.Contains(saved.Trees, to) {
 		return work, err
 	}
@@ -102,6 +107,25 @@ func (s *subject) unsavedFiles(ctx context.Context, saved Saved) (_ []string, er
 	return append(work, describe(paths)...), err
 }
 
+// onlyStaged lists the paths whose change is in the index, and undone in the tree of files.
+func (s *subject) onlyStaged(files string) (paths []string, err error) {
+	staged, err := s.git.WithIndex(filepath.Join(s.GitDir, "index")).Changes("diff-index", "--cached", "--diff-filter=AM", s.head)
+	if err != nil || len(staged) == 0 {
+		return nil, err
+	}
+	changes, err := s.git.Diff(s.head, files)
+	changed := map[string]bool{}
+	for _, change := range changes {
+		changed[change.Path] = true
+	}
+	for _, change := range staged {
+		if !changed[change.Path] {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths, err
+}
+
 func describe(paths []string) []string {
 	if len(paths) == 0 {
 		return nil
@@ -111,7 +135,8 @@ func describe(paths []string) []string {
 
 // unsavedCommits names the branches and other tips that no pulled or remote commit leads to.
 func (s *subject) unsavedCommits(tips map[string]string, saved Saved) ([]string, error) {
-	refs, err := s.git.Output("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads/", "refs/stash")
+	refs, err := s.git.Output("for-each-ref", "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)",
+		"refs/heads/", "refs/stash", "refs/tags/")
 	if err != nil {
 		return nil, err
 	}
@@ -123,8 +148,11 @@ func (s *subject) unsavedCommits(tips map[string]string, saved Saved) ([]string,
 		id, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
 			named[id] = "commits on branch " + branch
-		} else {
+		} else if ref == "refs/stash" {
 			named[id] = "stashed changes"
+		} else if _, err := os.Lstat(filepath.Join(s.CommonDir, ref)); err == nil && named[id] == "" {
+			// The tags that came with the repository are packed, and have no file of their own.
+			named[id] = "commits at tag " + strings.TrimPrefix(ref, "refs/tags/")
 		}
 	}
 	outside := append(strings.Fields(saved.Base.Commit), saved.Commits...)
