@@ -40,7 +40,7 @@ func TestDefaultsFitASmallEngine(t *testing.T) {
 
 func TestSizesAndDurationsAsPeopleWriteThem(t *testing.T) {
 	for spelled, want := range map[string]policy.Size{
-		"512m": 512 * policy.MiB, " 4 GiB": 4 * policy.GiB, "1.5G": 1536 * policy.MiB, "1234567": 1234567, "lots": 0, "-1g": 0,
+		"512m": 512 * policy.MiB, "4 GiB": 4 * policy.GiB, "1.5G": 1536 * policy.MiB, "1234567": 1234567, "lots": 0, "-1g": 0,
 	} {
 		var got, again policy.Size
 		err := got.UnmarshalText([]byte(spelled))

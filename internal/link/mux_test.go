@@ -58,7 +58,7 @@ func TestStreamsKeepTheirBytesApart(t *testing.T) {
 			}
 		})
 		streams.Go(func() {
-			defer stream.Close()
+			defer func() { _ = stream.Close() }()
 			if got, err := io.ReadAll(stream); err != nil || !bytes.Equal(got, sent) {
 				t.Errorf("sent %d bytes, and got %d back: %v", len(sent), len(got), err)
 			}

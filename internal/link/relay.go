@@ -33,7 +33,7 @@ func Copy(to io.Writer, from io.Reader) error {
 				return err
 			}
 		}
-		if readErr == io.EOF { //nolint:errorlint // readers return it bare
+		if readErr == io.EOF {
 			return nil
 		}
 		if readErr != nil {

@@ -18,13 +18,14 @@ func RandomEdits(seed uint64) string {
 	random := rand.New(rand.NewPCG(seed, seed))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	name := func() string { return pick("a", "b", "c d", "-e", "ü", `f"g`, "h\ni") }
-	script := `exec 2>/dev/null; export LC_ALL=C
+	var script strings.Builder
+	script.WriteString(`exec 2>/dev/null; export LC_ALL=C
 clear() { p=$1; while [ "$p" != . ]; do p=${p%/*}; if [ -L "$p" ] || [ -f "$p" ]; then rm "$p"; fi; done; rm -rf "$1"; mkdir -p "${1%/*}"; }
-`
+`)
 	for range 4 + random.IntN(12) {
 		path := "./" + name()
 		for random.IntN(2) == 0 {
-			path += "/" + name()
+			path = filepath.Join(path, name())
 		}
 		content := strings.Repeat(pick(`line\n`, `crlf\r\n`, `\000\377binary`, `no end`, ""), random.IntN(20))
 		edit := pick(
@@ -37,9 +38,9 @@ clear() { p=$1; while [ "$p" != . ]; do p=${p%/*}; if [ -L "$p" ] || [ -f "$p" ]
 			`rm -rf "$f"`,
 			`[ -e "$f" ] && rm -rf moved && mv "$f" moved`,
 		)
-		script += fmt.Sprintf("f='%s' c='%s'; %s\n", path, content, edit)
+		fmt.Fprintf(&script, "f='%s' c='%s'; %s\n", path, content, edit)
 	}
-	return script + "true\n"
+	return script.String() + "true\n"
 }
 
 // SameTree ends the test unless two folders hold the same files, links and executable bits.
