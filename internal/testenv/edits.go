@@ -25,7 +25,7 @@ clear() { p=$1; while [ "$p" != . ]; do p=${p%/*}; if [ -L "$p" ] || [ -f "$p" ]
 	for range 4 + random.IntN(12) {
 		path := "./" + name()
 		for random.IntN(2) == 0 {
-			path = filepath.Join(path, name())
+			path = fmt.Sprint(path, "/", name())
 		}
 		content := strings.Repeat(pick(`line\n`, `crlf\r\n`, `\000\377binary`, `no end`, ""), random.IntN(20))
 		edit := pick(
