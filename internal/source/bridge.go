@@ -35,6 +35,8 @@ type service struct {
 	lfs bool
 	// lfsURL is set when the repository names an LFS server of its own.
 	lfsURL string
+	// foresee, if set, may ask a server of version 2 for what git is about to.
+	foresee func(context.Context, *bridge)
 }
 
 var gitService = service{}
@@ -48,6 +50,9 @@ type bridge struct {
 	url string
 	// plainFiles is set once the server turns out to speak only git's dumb protocol.
 	plainFiles atomic.Bool
+	// capabilities are those of a server that speaks version 2 over HTTP.
+	capabilities message
+	foreseen     foresight
 
 	mu      sync.Mutex
 	failure error
@@ -55,14 +60,25 @@ type bridge struct {
 
 // overBridge calls use while a bridge to the target stands.
 func (c *cloner) overBridge(ctx context.Context, to target, carried service, use func(*bridge) error) error {
+	b := &bridge{target: to, gateway: network.NewGateway(c.access(to, carried), c.Log)}
+	b.web = newWebClient(to, b.gateway)
+	defer b.web.transport.CloseIdleConnections()
+	defer b.foreseen.drop()
+	// The server comes first, as the container may still be starting.
+	if to.overHTTP() && !carried.lfs {
+		if err := b.greet(ctx); err != nil {
+			return err
+		}
+	}
+	if b.capabilities != "" && carried.foresee != nil {
+		carried.foresee(ctx, b)
+	}
 	listener, err := c.container.Listen(ctx, link.Address{Net: "tcp", Addr: "127.0.0.1:0"})
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	b := &bridge{target: to, gateway: network.NewGateway(c.access(to, carried), c.Log), url: "http://" + listener.Addr().String() + "/repo"}
-	b.web = newWebClient(to, b.gateway)
-	defer b.web.transport.CloseIdleConnections()
+	b.url = "http://" + listener.Addr().String() + "/repo"
 
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -71,7 +87,7 @@ func (c *cloner) overBridge(ctx context.Context, to target, carried service, use
 	switch {
 	case carried.lfs:
 		serving.Go(func() { serveHTTP(ctx, listener, newLFSRelay(b, carried.lfsURL)) })
-	case to.overHTTP():
+	case to.overHTTP() && b.capabilities == "":
 		serving.Go(func() { serveHTTP(ctx, listener, http.StripPrefix("/repo", http.HandlerFunc(b.relayGit))) })
 	default:
 		b.url = "git://" + listener.Addr().String() + "/repo"

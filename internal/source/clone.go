@@ -75,13 +75,20 @@ func Clone(ctx context.Context, container Container, from Source, dir string, op
 		c.Approved, c.Ask, from.remote.typed = nil, nil, nil
 		top.origin = target{remote: from.remote.anonymous(), nearby: options.PrivateHost}
 	}
-	err := c.overBridge(ctx, top.origin, gitService, func(b *bridge) error {
+	carried := gitService
+	if c.Ref == "" && from.page.ref == "" {
+		carried.foresee = func(ctx context.Context, b *bridge) { b.foreseeClone(ctx, c.Depth) }
+	}
+	err := c.overBridge(ctx, top.origin, carried, func(b *bridge) error {
 		git := top.git.through(b)
 		if err := c.checkOut(ctx, git, from); err != nil || !c.AllRefs {
 			return err
 		}
 		return c.fetchAllRefs(ctx, git)
 	})
+	if gitSaidNo(err) && fault.From(err).Hint == "" {
+		err = fault.New(fault.Failed, "cannot clone %s: %w", top.origin, err).WithHint("try again; if it fails alike, the server or the repository is at fault")
+	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/cordon/cordon/internal/fault"
@@ -164,10 +165,14 @@ func TestCredentials(t *testing.T) {
 
 func TestTheBridgeOnlyFetchesItsOwnRepository(t *testing.T) {
 	t.Parallel()
-	server := testenv.NewPrivateGitServer(t, testUser, testToken)
-	repo := server.Repo(t, "repo", testenv.Files{"a": "1"})
+	var requests atomic.Int32
+	server := serve(t, map[string]*testenv.Repo{"repo.git": testenv.NewRepo(t, testenv.Files{"a": "1"})}, func(w http.ResponseWriter, r *http.Request, git http.Handler) {
+		requests.Add(1)
+		r.Header.Del("Git-Protocol") // Only for an older server does git speak HTTP to the bridge.
+		git.ServeHTTP(w, r)
+	})
 	c := &cloner{container: newFolder(t)}
-	err := c.overBridge(t.Context(), target{remote: parse(t, withToken(repo.URL)).remote, trusted: true}, gitService, func(b *bridge) error {
+	err := c.overBridge(t.Context(), target{remote: parse(t, server+"/repo.git").remote, trusted: true}, gitService, func(b *bridge) error {
 		for _, line := range []string{"POST /git-receive-pack", "GET /../other.git/info/refs", "GET /config", "DELETE /info/refs"} {
 			method, path, _ := strings.Cut(line, " ")
 			request, _ := http.NewRequestWithContext(t.Context(), method, b.url+path, nil)
@@ -181,7 +186,7 @@ func TestTheBridgeOnlyFetchesItsOwnRepository(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil || len(server.Requests()) > 0 {
-		t.Errorf("the server got %v; %v", server.Requests(), err)
+	if err != nil || requests.Load() != 1 {
+		t.Errorf("the server got %d requests, not just the greeting; %v", requests.Load(), err)
 	}
 }

@@ -130,12 +130,10 @@ func noSuchRef(git git, ref string, refs map[string]bool) error {
 
 // transfer runs a git command that takes --depth. A server of plain files cannot cut history.
 func (c *cloner) transfer(ctx context.Context, git git, command []string, args ...string) error {
-	if c.Depth > 0 && !git.bridge.plainFiles.Load() {
-		err := git.run(ctx, slices.Concat(command, []string{"--depth=" + strconv.Itoa(c.Depth)}, args)...)
-		if err == nil || !git.bridge.plainFiles.Load() {
-			return err
-		}
+	if c.Depth > 0 && git.bridge.plainFiles.Load() {
 		c.note("%s cannot cut history short, so all of it was fetched", git.bridge.target.host())
+	} else if c.Depth > 0 {
+		command = append(slices.Clip(command), "--depth="+strconv.Itoa(c.Depth))
 	}
 	return git.run(ctx, slices.Concat(command, args)...)
 }

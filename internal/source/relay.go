@@ -13,13 +13,14 @@ import (
 )
 
 const (
-	refsPath = "/info/refs"
+	refsPath       = "/info/refs"
+	uploadPackPath = "/git-upload-pack"
 	// maxRequest has room for a list of half a million refs.
 	maxRequest   = 32 << 20
 	maxRedirects = 5
 )
 
-// relayGit passes on those requests of git's HTTP protocols that read the repository.
+// relayGit passes on those requests of git's older HTTP protocols that read the repository.
 func (b *bridge) relayGit(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
 	if err != nil {
@@ -35,7 +36,7 @@ func (b *bridge) relayGit(w http.ResponseWriter, r *http.Request) {
 	switch file := r.URL.Path; {
 	case r.Method == http.MethodGet && file == refsPath:
 		response, err = b.discover(r.Context(), request)
-	case r.Method == http.MethodPost && file == "/git-upload-pack":
+	case r.Method == http.MethodPost && file == uploadPackPath:
 		response, err = b.expectOK(b.web.sendAsUser(r.Context(), request))
 	case r.Method == http.MethodGet && b.plainFiles.Load() && isRepositoryFile(file):
 		response, err = b.web.sendAsUser(r.Context(), request) // Git expects some to be missing.

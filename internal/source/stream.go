@@ -7,14 +7,11 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/cordon/cordon/internal/fault"
 )
-
-// packetHeader is the size of the length that starts each packet of git's protocol.
-const packetHeader = 4
 
 // serveStreams speaks git's own protocol to the container. After its first packet, that is the same
 // as git over SSH. The packet is dropped, so the container picks neither command nor repository.
@@ -42,8 +39,11 @@ func (b *bridge) serveStream(ctx context.Context, conn net.Conn) error {
 	if err != nil {
 		return err
 	}
+	if b.target.overHTTP() {
+		return b.relayCommands(ctx, conn)
+	}
 	var version string
-	if bytes.Contains(hello, []byte("\x00version=2\x00")) {
+	if strings.Contains(hello, "\x00version=2\x00") {
 		version = "version=2"
 	}
 	ctx, watchdog := newWatchdog(ctx, stallTimeout)
@@ -59,20 +59,6 @@ func (b *bridge) serveStream(ctx context.Context, conn net.Conn) error {
 	return err
 }
 
-func readPacket(from io.Reader) ([]byte, error) {
-	var header [packetHeader]byte
-	if _, err := io.ReadFull(from, header[:]); err != nil {
-		return nil, err
-	}
-	size, err := strconv.ParseUint(string(header[:]), 16, 16)
-	if err != nil {
-		return nil, err
-	}
-	packet := make([]byte, max(size, packetHeader)-packetHeader)
-	_, err = io.ReadFull(from, packet)
-	return packet, err
-}
-
 // callDaemon fetches from a git:// server.
 func (b *bridge) callDaemon(ctx context.Context, version string, in io.Reader, out io.Writer) error {
 	daemon, err := b.gateway.DialContext(ctx, "tcp", b.target.server.String())
@@ -82,7 +68,7 @@ func (b *bridge) callDaemon(ctx context.Context, version string, in io.Reader, o
 	defer daemon.Close()
 	defer context.AfterFunc(ctx, func() { _ = daemon.Close() })()
 	hello := fmt.Sprintf("git-upload-pack %s\x00host=%s\x00\x00%s\x00", b.target.path, b.target.host(), version)
-	if _, err := fmt.Fprintf(daemon, "%04x%s", packetHeader+len(hello), hello); err != nil {
+	if _, err := io.WriteString(daemon, packet(hello)); err != nil {
 		return err
 	}
 	go func() {
