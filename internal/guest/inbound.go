@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cordon/cordon/internal/link"
 )
 
@@ -27,9 +29,24 @@ func dial(stream *link.Stream, to link.Address) {
 
 func relay(stream link.Conn, conn net.Conn) {
 	defer conn.Close()
-	if duplex, ok := conn.(link.Conn); ok {
-		link.Relay(stream, duplex)
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		link.Relay(stream, prompt{conn})
+	case link.Conn:
+		link.Relay(stream, conn)
 	}
+}
+
+// prompt acknowledges what it reads at once. A program that makes several small writes, as git
+// does, would otherwise wait 40 ms for the kernel's delayed answer to the first.
+type prompt struct{ *net.TCPConn }
+
+func (p prompt) Read(into []byte) (int, error) {
+	if raw, err := p.SyscallConn(); err == nil {
+		// The option does not last, and without it the connection is only slower.
+		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
+	}
+	return p.TCPConn.Read(into)
 }
 
 // waitingRoom holds connections that were announced to the host, until it comes for them.
