@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
@@ -34,10 +33,10 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	}
 	defer func() { err = d.settle(ctx, err) }()
 
-	// Starting a container is most of a create, so the box starts on a guess while the clone runs.
-	var early earlyStart
-	defer early.Wait()
-	if err := d.fill(ctx, func() { early.Go(func() { early.image = d.startEarly(ctx) }) }); err != nil {
+	if err := d.openSource(ctx); err != nil {
+		return nil, err
+	}
+	if err := d.fill(ctx); err != nil {
 		return nil, err
 	}
 	scanned := d.startScan(ctx)
@@ -46,9 +45,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if depsErr != nil && !fault.Is(depsErr, fault.DepsFailed) {
 		return nil, depsErr
 	}
-	go d.closeSource() //nolint:errcheck // settle waits for it, and reports its failure
+	go d.source.close() //nolint:errcheck // settle waits for it, and reports its failure
 
-	if err := d.phase(ctx, "start the box", func(ctx context.Context) error { return d.start(ctx, &early) }); err != nil {
+	if err := d.phase(ctx, "start the box", d.start); err != nil {
 		return nil, err
 	}
 	if depsErr == nil {
@@ -63,36 +62,17 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	return d.Box, depsErr
 }
 
-// earlyStart is a box that is starting on the image that it will probably need. Nothing runs in it
-// until the dependency hash has confirmed that image.
-type earlyStart struct {
-	sync.WaitGroup
-
-	image string
-}
-
-// startEarly returns the image that it guessed. If the start fails, start tries again and reports why.
-func (d *draft) startEarly(ctx context.Context) (image string) {
-	if image = d.likelyImage(); image == "" {
-		return ""
-	}
-	if _, err := d.client.home.UpdateState(ctx, d.record, func(s *store.State) { s.Image.ID = image }); err != nil {
-		return ""
-	}
-	// Not cancelled, so that no keeper is still making a container while the draft is removed.
-	_, _ = d.keeper.Start(context.WithoutCancel(ctx))
-	return image
-}
-
-func (d *draft) start(ctx context.Context, early *earlyStart) error {
-	early.Wait()
-	if early.image != d.state.Image.ID {
-		if err := errors.Join(d.removeContainer(ctx), d.save(ctx)); err != nil {
+// start has the box run on the chosen image, with its dependencies in place.
+func (d *draft) start(ctx context.Context) error {
+	if d.guess != d.state.Image.ID {
+		if d.guess != "" {
+			if err := d.removeContainer(ctx); err != nil {
+				return err
+			}
+		}
+		if err := d.boot(ctx); err != nil {
 			return err
 		}
-	}
-	if _, err := d.keeper.Start(context.WithoutCancel(ctx)); err != nil {
-		return err
 	}
 	return d.wireDeps(ctx)
 }

@@ -3,9 +3,7 @@ package box
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
-	"os"
 
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/image"
@@ -70,23 +68,6 @@ func (c *Client) offerBuiltin(why error) bool {
 	return true
 }
 
-func (d *draft) lastImageFile() string {
-	choices := fmt.Appendf(nil, "%q %q %q %t", d.intent.from.Identity(), d.intent.options.Subdirs, d.intent.Settings.Network, d.intent.Settings.NoDeps)
-	return d.client.home.LastImageFile(fmt.Sprintf("%x", sha256.Sum256(choices)))
-}
-
-// likelyImage is the id of the image that the source used last time, or else of the base.
-// It is "" where the box must not start on a guess.
-func (d *draft) likelyImage() string {
-	if d.intent.Settings.Network == policy.Allowlist {
-		// Its keeper must not start before the registries are known.
-		return ""
-	}
-	// There is no such file for a source that is new.
-	last, _ := os.ReadFile(d.lastImageFile())
-	return cmp.Or(string(last), d.base.ID)
-}
-
 // planImage reads the filled volume.
 func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, error) {
 	maker, err := d.client.maker(d.intent.Settings)
@@ -116,7 +97,7 @@ func (d *draft) chooseImage(ctx context.Context) error {
 		return err
 	}
 	d.deps.describe(&d.state, d.intent.options.Subdirs)
-	if d.likelyImage() != d.state.Image.ID {
+	if d.guess != "" && d.guess != d.state.Image.ID {
 		if err := store.WriteFile(d.lastImageFile(), []byte(d.state.Image.ID)); err != nil {
 			return err
 		}

@@ -17,7 +17,6 @@ import (
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/fault"
-	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/network"
 	"github.com/cordon/cordon/policy"
@@ -36,10 +35,11 @@ type draft struct {
 	base   driver.Image
 	record store.Record
 	// state is changed in memory, and saved by save.
-	state store.State
-	log   *network.Log
-	// source is the offline container in which the volume is filled and read.
-	source *keeper.Session
+	state  store.State
+	log    *network.Log
+	source *sealed
+	// guess is the image on which the box started before its own was known, if it did.
+	guess  string
 	deps   chosenImage
 	unlock func()
 }
@@ -154,7 +154,7 @@ func (d *draft) save(ctx context.Context) error {
 // outcome, with any failure of its own.
 func (d *draft) settle(ctx context.Context, outcome error) error {
 	defer d.unlock()
-	outcome = errors.Join(outcome, d.closeSource())
+	outcome = errors.Join(outcome, d.source.close())
 	if d.log != nil {
 		outcome = errors.Join(outcome, d.log.Close())
 	}

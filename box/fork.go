@@ -59,18 +59,12 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 }
 
 func (d *draft) copyFrom(ctx context.Context, original *Box) error {
+	if err := d.boot(ctx); err != nil {
+		return err
+	}
 	var copying errgroup.Group
-	copying.Go(func() (err error) {
-		// A source container is also what gives a new volume its owner.
-		if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
-			return err
-		}
-		return original.relay(ctx, transfer.Source{Path: policy.RepoDir + "/."}, d.source)
-	})
+	copying.Go(func() error { return original.relay(ctx, transfer.Source{Path: policy.RepoDir + "/."}, d.Box) })
 	copying.Go(func() error {
-		if err := d.boot(ctx); err != nil {
-			return err
-		}
 		home := transfer.Source{Path: policy.HomeDir + "/."}
 		for _, decoy := range watch.Decoys() {
 			if file, ok := decoy.File(); ok {

@@ -55,7 +55,7 @@ func (c *Client) reopen(ctx context.Context, intent Intent) (_ *Box, err error) 
 	if depsErr != nil && !fault.Is(depsErr, fault.DepsFailed) {
 		return nil, depsErr
 	}
-	if err := d.phase(ctx, "start the box", d.startOnKept); err != nil {
+	if err := d.phase(ctx, "start the box", d.start); err != nil {
 		return nil, err
 	}
 	if depsErr == nil {
@@ -96,7 +96,7 @@ func (c *Client) keptRecord(ctx context.Context, volume string) (store.Record, e
 
 // imageForKept keeps the last box's image if it can. A new one is made from the volume's manifests,
 // and if a box wrote those, fetching what they name could carry its data out.
-func (d *draft) imageForKept(ctx context.Context, last store.State) (err error) {
+func (d *draft) imageForKept(ctx context.Context, last store.State) error {
 	asked, had := d.intent.Settings, last.Settings
 	same := cmp.Or(asked.Image, had.Image) == had.Image && (asked.Packages == nil || slices.Equal(asked.Packages, had.Packages))
 	if same && last.Image.ID != "" && !d.intent.options.Cold {
@@ -105,9 +105,7 @@ func (d *draft) imageForKept(ctx context.Context, last store.State) (err error) 
 			return nil
 		}
 	}
-	if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
-		return err
-	}
+	d.openApart(ctx)
 	if !asked.NoDeps {
 		if err := d.confirmInstall(ctx); err != nil {
 			return err
@@ -134,11 +132,4 @@ func (d *draft) confirmInstall(ctx context.Context) error {
 		return nil
 	}
 	return fault.New(fault.Conflict, "%s", problem).WithHint("open it with --no-deps, and read `cordon diff`")
-}
-
-func (d *draft) startOnKept(ctx context.Context) error {
-	if err := d.boot(ctx); err != nil || d.source == nil {
-		return err
-	}
-	return d.wireDeps(ctx)
 }

@@ -38,30 +38,18 @@ func (b *Box) inSource(ctx context.Context, use func(*keeper.Session) error) err
 	return errors.Join(use(session), session.Close())
 }
 
-// fill puts the source into the volume, and leaves the source container running.
-// It calls meanwhile once that container is up.
-func (d *draft) fill(ctx context.Context, meanwhile func()) error {
+// fill puts the source into the volume.
+func (d *draft) fill(ctx context.Context) error {
 	verb, fill := "copy ", d.copyLocal
 	if d.intent.from.Kind == source.Git {
 		verb, fill = "clone ", d.clone
 	}
-	return d.phase(ctx, verb+d.intent.Source, func(ctx context.Context) (err error) {
-		if d.source, err = startSource(ctx, d.driver, d.base, d.record); err != nil {
-			return err
-		}
-		meanwhile()
+	return d.phase(ctx, verb+d.intent.Source, func(ctx context.Context) error {
 		if err := fill(ctx); err != nil {
 			return err
 		}
 		return d.copyExtras(ctx)
 	})
-}
-
-func (d *draft) closeSource() error {
-	if d.source == nil {
-		return nil
-	}
-	return d.source.Close()
 }
 
 // examine fills a volume from a source, lets use read it, and removes it again.
@@ -76,7 +64,8 @@ func (c *Client) examine(ctx context.Context, spelled string, options CreateOpti
 		return err
 	}
 	defer func() { err = d.settle(ctx, err) }()
-	if err := d.fill(ctx, func() {}); err != nil {
+	d.openApart(ctx)
+	if err := d.fill(ctx); err != nil {
 		return err
 	}
 	return use(d)

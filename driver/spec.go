@@ -84,13 +84,9 @@ func volumeMount(want policy.Container, granted policy.Mount) mount.Mount {
 		Target:   granted.Volume.Dir(),
 		ReadOnly: granted.ReadOnly,
 	}
-	switch {
-	case granted.Volume == policy.VolumeTools:
+	if granted.Volume == policy.VolumeTools {
 		// The engine makes this one volume on first use. No image may seed it.
 		mounted.VolumeOptions = &mount.VolumeOptions{NoCopy: true, Labels: volumeLabels(policy.VolumeTools, nil)}
-	case granted.Volume == policy.VolumeSource && want.Role != policy.RoleSource:
-		// A box can start before its clone, on an image in which install scripts have written.
-		mounted.VolumeOptions = &mount.VolumeOptions{NoCopy: true}
 	}
 	return mounted
 }

@@ -15,12 +15,16 @@ shell=$(command -v bash || echo /bin/sh)
 account /etc/passwd "cordon:*:1000:1000:cordon:/home/cordon:$shell"
 account /etc/group 'cordon:*:1000:'
 
-# An empty volume takes its content and its owner from the folder that it is mounted on.
+# An empty volume takes its content and its owner from the folder that it is mounted on. /work is
+# root's, or an install script could put a link in the repository's place.
+rm -rf /work/repo
 mkdir -p /work/repo /home/cordon /deps /cache /login /cordon /run/cordon
 if [ -d /etc/skel ]; then
 	cp -R /etc/skel/. /home/cordon
 fi
-chown -R 1000:1000 /work /home/cordon /deps /cache /login
+chown 0:0 /work
+chmod 755 /work
+chown -R 1000:1000 /work/repo /home/cordon /deps /cache /login
 
 # Docker hides these two behind empty files, and then the guest answers for them. Other engines may not.
 printf '127.0.0.1 localhost cordon\n::1 localhost ip6-localhost ip6-loopback\n' >/etc/hosts

@@ -22,7 +22,7 @@ const (
 	RoleFetch Role = "fetch"
 	// RoleScripts runs dependencies' install scripts.
 	RoleScripts Role = "scripts"
-	// RoleBox runs the user's commands on the repository.
+	// RoleBox runs the user's commands on the repository. Before any has run, it can do RoleSource's job.
 	RoleBox Role = "box"
 	// RoleAgent runs a signed-in agent, away from any repository.
 	RoleAgent Role = "agent"
@@ -136,10 +136,15 @@ func (c Cage) Has(kind Volume) bool {
 
 // Scratch lists the folders that are held in memory and vanish when the container stops.
 func (c Cage) Scratch() []string {
-	if c.Has(VolumeHome) || c.Home() != HomeDir {
-		return []string{TempDir, RunDir}
+	dirs := []string{TempDir, RunDir}
+	if c.UID == UID && !c.Has(VolumeHome) {
+		dirs = append(dirs, HomeDir)
 	}
-	return []string{TempDir, RunDir, HomeDir}
+	if c.UID == UID && c.WritableRoot {
+		// A new box's volumes are seeded from its image, so no install may write in their places.
+		dirs = append(dirs, RepoDir)
+	}
+	return dirs
 }
 
 // Home is HOME. Root has another, as it must reach the image's own HomeDir to prepare it.

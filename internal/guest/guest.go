@@ -30,7 +30,9 @@ type guest struct {
 	answered   chan struct{}
 	answerOnce sync.Once
 	// sensor is nil unless the host asked for the watch.
-	sensor    atomic.Pointer[sensor.Sensor]
+	sensor atomic.Pointer[sensor.Sensor]
+	// unsealed is set once a command has run that may be the repository's.
+	unsealed  atomic.Bool
 	processes *processes
 	limits    limitCounters
 	waiting   waitingRoom

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,6 +21,10 @@ import (
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// sealedEnv leads only to files that root owns. An install, which runs as the box's user, cannot
+// have written any of them.
+var sealedEnv = []string{"PATH=/usr/bin:/bin", "HOME=/nonexistent", "LANG=C.UTF-8"}
 
 // errNoProgram gives exit code 127. Every other failure to start gives 126.
 var errNoProgram = errors.New("command not found")
@@ -45,7 +50,16 @@ func (g *guest) launch(cmd link.Command) (*child, error) {
 	}
 	started := &child{mark: "CORDON_EXEC=" + strconv.FormatUint(rand.Uint64(), 36)}
 	watching := g.sensor.Load()
-	env := overlay(watching.Env(), at.env, []string{"PWD=" + dir}, cmd.Env, []string{started.mark})
+	inherited := slices.Concat(watching.Env(), at.env)
+	switch {
+	case !cmd.Sealed:
+		g.unsealed.Store(true)
+	case g.unsealed.Load():
+		return nil, errors.New("a sealed command cannot follow another")
+	default:
+		inherited = sealedEnv
+	}
+	env := overlay(inherited, []string{"PWD=" + dir}, cmd.Env, []string{started.mark})
 
 	args := cmd.Args
 	if cmd.Tool {
@@ -65,8 +79,13 @@ func (g *guest) launch(cmd link.Command) (*child, error) {
 		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: started.terminal},
 	}
 	start := func(program string, args []string) (int, <-chan int, error) {
-		return g.processes.start(func() (int, error) {
-			return watching.Spawn(cmd.Args, cmd.Tool, func() (int, error) { return syscall.ForkExec(program, args, attr) })
+		fork := func() (int, error) { return syscall.ForkExec(program, args, attr) }
+		if cmd.Sealed {
+			return g.processes.start(fork)
+		}
+		return g.processes.start(func() (pid int, err error) {
+			g.processes.onForkThread(func() { pid, err = watching.Spawn(cmd.Args, cmd.Tool, fork) })
+			return pid, err
 		})
 	}
 	started.pid, started.exited, err = start(program, args)

@@ -17,7 +17,7 @@ import (
 
 // processes starts commands and reaps every child, orphans too.
 type processes struct {
-	// forks are run on one thread, whose seccomp filters all commands inherit.
+	// forks are run on one thread, whose seccomp filters all watched commands inherit.
 	forks chan func()
 
 	// mu is held across a fork, so that a child is not reaped before it is known.
@@ -56,8 +56,7 @@ func (p *processes) onForkThread(run func()) {
 func (p *processes) start(fork func() (int, error)) (pid int, exited <-chan int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.onForkThread(func() { pid, err = fork() })
-	if err != nil {
+	if pid, err = fork(); err != nil {
 		return 0, nil, err
 	}
 	// When memory runs out, the kernel should take a command and not the guest.

@@ -11,16 +11,16 @@ import (
 // Process is a Command on the wire. Its strings travel as bytes, since JSON would replace any that
 // are not UTF-8.
 type Process struct {
-	Args, Env    [][]byte
-	Dir          []byte
-	Tool, Detach bool
-	Terminal     *WindowSize
+	Args, Env            [][]byte
+	Dir                  []byte
+	Tool, Sealed, Detach bool
+	Terminal             *WindowSize
 }
 
 func (c Command) process() *Process {
 	return &Process{
 		Args: convert[[]byte](c.Args), Env: convert[[]byte](c.Env), Dir: []byte(c.Dir),
-		Tool: c.Tool, Detach: c.Detach, Terminal: c.Terminal,
+		Tool: c.Tool, Sealed: c.Sealed, Detach: c.Detach, Terminal: c.Terminal,
 	}
 }
 
@@ -28,7 +28,7 @@ func (c Command) process() *Process {
 func (p *Process) Command() Command {
 	return Command{
 		Args: convert[string](p.Args), Env: convert[string](p.Env), Dir: string(p.Dir),
-		Tool: p.Tool, Detach: p.Detach, Terminal: p.Terminal,
+		Tool: p.Tool, Sealed: p.Sealed, Detach: p.Detach, Terminal: p.Terminal,
 	}
 }
 
