@@ -127,7 +127,7 @@ func (c *Client) startAgentContainer(ctx context.Context, settings policy.Settin
 	if err != nil {
 		return nil, err
 	}
-	return keeper.Start(ctx, d, keeper.Launch{Gateway: network.NewGateway(access, log), Proxy: true, Env: env, Container: policy.Container{
+	return keeper.Start(ctx, d, keeper.Launch{Gateway: network.NewGateway(access, log), Online: true, Env: env, Container: policy.Container{
 		Role: policy.RoleAgent, Image: base.ID, Limits: policy.Limits{}.Fit(engine.Memory, engine.CPUs),
 		Labels:  map[string]string{policy.LabelOwner: c.owner()},
 		Volumes: map[policy.Volume]string{policy.VolumeLogin: c.loginVolume()},

@@ -27,15 +27,13 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if options.Volume != "" {
 		return c.reopen(ctx, intent)
 	}
+	intent.fillsItself = canFillItself(intent.Settings)
 	d, err := c.newDraft(ctx, intent)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = d.settle(ctx, err) }()
 
-	if err := d.openSource(ctx); err != nil {
-		return nil, err
-	}
 	if err := d.fill(ctx); err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,7 @@ import (
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/network"
 	"github.com/cordon/cordon/policy"
@@ -39,9 +41,10 @@ type draft struct {
 	log    *network.Log
 	source *sealed
 	// guess is the image on which the box started before its own was known, if it did.
-	guess  string
-	deps   chosenImage
-	unlock func()
+	guess   string
+	standby *keeper.Standby
+	deps    chosenImage
+	unlock  func()
 }
 
 // newDraft takes a name and makes the box's volumes. The caller must call settle.
@@ -50,31 +53,28 @@ func (c *Client) newDraft(ctx context.Context, intent Intent) (_ *draft, err err
 	if d.driver, err = c.driver(); err != nil {
 		return nil, err
 	}
-	var (
-		engine inspect.Engine
-		asking errgroup.Group
-	)
-	asking.Go(func() (err error) {
-		engine, err = d.driver.Engine(ctx)
-		return err
-	})
-	asking.Go(func() (err error) {
-		d.base, err = c.baseImage(ctx, intent.Settings)
-		return err
-	})
-	if err := asking.Wait(); err != nil {
-		return nil, err
-	}
-	if d.intent.Settings.Limits, err = fit(intent.Settings, engine); err != nil {
+	// The engine is slow to describe itself, and only the volumes have to wait for that.
+	engine := ahead(func() (inspect.Engine, error) { return d.driver.Engine(ctx) })
+	if d.base, err = c.baseImage(ctx, intent.Settings); err != nil {
 		return nil, err
 	}
 	if err := d.claimName(ctx, c); err != nil {
 		return nil, err
 	}
-	if err := d.makeVolumes(ctx); err != nil {
+	if err = d.begin(ctx); err == nil {
+		err = d.makeVolumes(ctx, engine)
+	}
+	if err != nil {
 		return nil, d.settle(ctx, err)
 	}
 	return d, nil
+}
+
+// ahead starts work in the background, and returns a function that waits for its outcome.
+func ahead[T any](work func() (T, error)) func() (T, error) {
+	outcome := sync.OnceValues(work)
+	go outcome() //nolint:errcheck // whoever waits gets the error
+	return outcome
 }
 
 func (d *draft) claimName(ctx context.Context, c *Client) (err error) {
@@ -115,24 +115,45 @@ func (b *Box) claim(ctx context.Context, d *driver.Driver) (unlock func(), err e
 	return unlock, err
 }
 
-func (d *draft) makeVolumes(ctx context.Context) error {
-	settings, owner, kept := d.intent.Settings, d.client.owner(), d.intent.options.Volume
+// begin puts on record that the box is being made.
+func (d *draft) begin(ctx context.Context) (err error) {
+	settings, kept := d.intent.Settings, d.intent.options.Volume
 	d.record = store.Record{
-		Format: store.Format, Name: d.name, ID: d.id, Owner: owner, Created: time.Now().UTC(),
+		Format: store.Format, Name: d.name, ID: d.id, Owner: d.client.owner(), Created: time.Now().UTC(),
 		Source: d.intent.Source, Ref: d.intent.Ref,
 		Volume: cmp.Or(kept, fmt.Sprintf("cordon-%s-%s", d.name, d.id)), KeepVolume: d.intent.options.KeepVolume,
-		Network: settings.Network, Limits: settings.Limits, Runtime: settings.Runtime, TTL: settings.TTL,
+		Network: settings.Network, Runtime: settings.Runtime, TTL: settings.TTL,
 	}
 	d.state = store.State{Format: store.Format, ID: d.id, Stage: store.Creating, Engine: d.driver.Endpoint(), Settings: settings}
 	d.state.Spare, d.state.Work.Adopted = kept, kept
-	labels, err := d.record.VolumeLabels()
-	if err != nil {
-		return err
+	if d.intent.fillsItself {
+		d.guess = d.likelyImage(ctx)
+		d.state.Image.ID = d.guess
 	}
 	if err := errors.Join(d.save(ctx), store.MakeDir(d.client.home.RecordDir(d.id))); err != nil {
 		return err
 	}
-	if d.log, err = network.OpenLog(d.client.home.NetworkLog(d.id)); err != nil {
+	if d.intent.fillsItself {
+		if d.standby, err = d.keeper.Launch(ctx); err != nil {
+			return err
+		}
+	}
+	d.log, err = network.OpenLog(d.client.home.NetworkLog(d.id))
+	return err
+}
+
+func (d *draft) makeVolumes(ctx context.Context, engine func() (inspect.Engine, error)) error {
+	described, err := engine()
+	if err != nil {
+		return err
+	}
+	limits, err := fit(d.intent.Settings, described)
+	if err != nil {
+		return err
+	}
+	d.intent.Settings.Limits, d.state.Settings.Limits, d.record.Limits = limits, limits, limits
+	labels, err := d.record.VolumeLabels()
+	if err != nil {
 		return err
 	}
 	var making errgroup.Group
@@ -155,6 +176,9 @@ func (d *draft) save(ctx context.Context) error {
 func (d *draft) settle(ctx context.Context, outcome error) error {
 	defer d.unlock()
 	outcome = errors.Join(outcome, d.source.close())
+	if d.standby != nil {
+		d.standby.Dismiss()
+	}
 	if d.log != nil {
 		outcome = errors.Join(outcome, d.log.Close())
 	}

@@ -105,7 +105,7 @@ func (d *draft) imageForKept(ctx context.Context, last store.State) error {
 			return nil
 		}
 	}
-	d.openApart(ctx)
+	d.openSource(ctx)
 	if !asked.NoDeps {
 		if err := d.confirmInstall(ctx); err != nil {
 			return err

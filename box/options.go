@@ -63,6 +63,8 @@ type Intent struct {
 
 	from    source.Source
 	options CreateOptions
+	// fillsItself has the box start at once, on the image that it will probably need, and clone.
+	fillsItself bool
 }
 
 // Intend checks a request as Create does, and says what it comes to. It changes nothing, and

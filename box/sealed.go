@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"sync"
 
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/link"
@@ -18,12 +17,6 @@ import (
 // run there, and nothing else has. It may still be starting: each use waits for that.
 type sealed struct {
 	started func() (source.Container, error)
-}
-
-func startSealed(start func() (source.Container, error)) *sealed {
-	s := &sealed{started: sync.OnceValues(start)}
-	go s.started() //nolint:errcheck // each use gets the error
-	return s
 }
 
 func (s *sealed) Exec(ctx context.Context, cmd Command, stdio Stdio) (Exit, error) {
@@ -55,31 +48,22 @@ func (s *sealed) close() error {
 	return nil
 }
 
-// openSource gives the draft its sealed container. Starting and removing one is most of a create,
-// so where it can, the box itself serves, on the image that it will probably need.
-func (d *draft) openSource(ctx context.Context) error {
-	// An allowlist box has a network, the user's image may give git to uid 1000 or lack it, and
-	// under another runtime a clone is slow.
-	if settings := d.intent.Settings; settings.Network == policy.Allowlist || settings.Image != "" || settings.Runtime != "" {
-		d.openApart(ctx)
-		return nil
-	}
-	d.guess = d.likelyImage(ctx)
-	d.state.Image.ID = d.guess
-	if err := d.save(ctx); err != nil {
-		return err
-	}
-	d.source = startSealed(func() (source.Container, error) {
-		// Not cancelled, so that no keeper is still making a container while the draft is removed.
-		_, err := d.keeper.Start(context.WithoutCancel(ctx))
-		return d.Box, err
-	})
-	return nil
+// canFillItself reports whether a new box can be its own sealed container, which saves starting and
+// removing another: most of a create. An allowlist box has a network, the user's own image may lack
+// git or give it to uid 1000, and under another runtime a clone is slow.
+func canFillItself(settings policy.Settings) bool {
+	return settings.Network != policy.Allowlist && settings.Image == "" && settings.Runtime == ""
 }
 
-// openApart gives the draft a source container.
-func (d *draft) openApart(ctx context.Context) {
-	d.source = startSealed(func() (source.Container, error) { return startSource(ctx, d.driver, d.base, d.record) })
+// openSource starts the draft's sealed container: the box on its guess, or else a source container.
+func (d *draft) openSource(ctx context.Context) {
+	d.source = &sealed{started: ahead(func() (source.Container, error) {
+		if d.standby == nil {
+			return startSource(ctx, d.driver, d.base, d.record)
+		}
+		// Not cancelled, so that no keeper is still making a container while the draft is removed.
+		return d.Box, d.standby.Start(context.WithoutCancel(ctx))
+	})}
 }
 
 // likelyImage is the id of the image that the source used last time, or else of the base.

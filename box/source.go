@@ -40,6 +40,7 @@ func (b *Box) inSource(ctx context.Context, use func(*keeper.Session) error) err
 
 // fill puts the source into the volume.
 func (d *draft) fill(ctx context.Context) error {
+	d.openSource(ctx)
 	verb, fill := "copy ", d.copyLocal
 	if d.intent.from.Kind == source.Git {
 		verb, fill = "clone ", d.clone
@@ -64,7 +65,6 @@ func (c *Client) examine(ctx context.Context, spelled string, options CreateOpti
 		return err
 	}
 	defer func() { err = d.settle(ctx, err) }()
-	d.openApart(ctx)
 	if err := d.fill(ctx); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (m Maker) open(ctx context.Context, launch keeper.Launch) (workshop, error)
 	if err != nil {
 		return workshop{}, err
 	}
-	launch.Proxy = true
+	launch.Online = true
 	launch.Container.Limits = launch.Container.Limits.Fit(engine.Memory, engine.CPUs)
 	launch.Container.Labels = map[string]string{policy.LabelOwner: m.Home.Owner()}
 	session, err := keeper.Start(ctx, m.Driver, launch)

@@ -17,10 +17,9 @@ import (
 const javaTrustStore = policy.RunDir + "/ca.jks"
 
 // trustForJava gives Java, which reads no PEM bundle, the host's certificates, and returns the
-// variable that says where. Java announces that variable at each start, so only a box that can
-// reach something gets it.
+// variable that says where. Java announces that variable at each start, so only a box gets it.
 func trustForJava(setup link.Setup) ([]string, error) {
-	if setup.Role != policy.RoleBox || !setup.Proxy || len(setup.CABundle) == 0 {
+	if setup.Role != policy.RoleBox || len(setup.CABundle) == 0 {
 		return nil, nil
 	}
 	return []string{"JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" + javaTrustStore}, os.WriteFile(javaTrustStore, keyStore(setup.CABundle), 0o444)

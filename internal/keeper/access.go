@@ -19,7 +19,3 @@ func RunAccess(record store.Record, state store.State) network.Access {
 		Registries: state.Network.Registries, Mirrors: state.Network.Mirrors,
 	}
 }
-
-// wantsProxy leaves the proxy variables out of a box that can reach nothing, where they could
-// only disturb a project's tests.
-func wantsProxy(access network.Access) bool { return access.Network == policy.Allowlist }

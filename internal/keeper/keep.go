@@ -59,9 +59,19 @@ func keep(remote Remote) error {
 	k := &keeper{Remote: remote, stopped: make(chan struct{})}
 	k.stop = sync.OnceFunc(func() { close(k.stopped) })
 	k.leaveLastWord = sync.OnceFunc(k.saveLastWord)
-	if err := k.start(context.Background()); err != nil {
-		return errors.Join(err, refuseFirst(listener, err))
+	// A keeper can be launched before its box exists, so it waits to be asked.
+	first, err := listener.Accept()
+	if err != nil {
+		return err
 	}
+	asked, err := link.Receive[request](first, link.MaxHostMessage)
+	if err != nil {
+		return err
+	}
+	if err := k.start(context.Background()); err != nil {
+		return errors.Join(err, link.Send(first, response{Version: link.Version, Error: fault.From(err)}))
+	}
+	go k.answer(first.(*net.UnixConn), asked)
 	// Starting makes garbage that an idle keeper would hold for minutes.
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	go func() {
@@ -118,7 +128,7 @@ func (k *keeper) start(ctx context.Context) error {
 	k.session, err = Start(ctx, d, Launch{
 		Container: k.record.Container(state.Image.ID),
 		Gateway:   k.gateway,
-		Proxy:     wantsProxy(access),
+		Online:    access.Network == policy.Allowlist,
 		Env:       state.Settings.Env,
 		Watch:     Watch{Record: k.Home.WatchRecord(k.record.ID), Phase: policy.PhaseRun},
 	})
@@ -138,20 +148,16 @@ func RunStartCommands(ctx context.Context, box link.Runner, scripts []string) er
 	return nil
 }
 
-// refuseFirst tells the command that started this keeper why the box did not start.
-func refuseFirst(listener net.Listener, cause error) error {
-	conn, err := listener.Accept()
-	if err != nil {
-		return err
-	}
-	if _, err := link.Receive[request](conn, link.MaxHostMessage); err != nil {
-		return err
-	}
-	return link.Send(conn, response{Version: link.Version, Error: fault.From(cause)})
-}
-
 func (k *keeper) serve(conn *net.UnixConn) {
 	asked, err := link.Receive[request](conn, link.MaxHostMessage)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	k.answer(conn, asked)
+}
+
+func (k *keeper) answer(conn *net.UnixConn, asked request) {
 	// An older cordon names no id, and must still be able to stop the box.
 	otherBox := asked.Box != "" && asked.Box != k.record.ID
 	if asked.Kind == requestStop && !otherBox {
@@ -160,11 +166,11 @@ func (k *keeper) serve(conn *net.UnixConn) {
 		hold(conn)
 	}
 	defer conn.Close() //nolint:errcheck // all was sent, or the client has gone
-	if err != nil {
-		return
-	}
 	answer := response{Version: link.Version, OtherBox: otherBox}
-	var stream *link.Stream
+	var (
+		stream *link.Stream
+		err    error
+	)
 	switch {
 	case asked.Version != link.Version, otherBox:
 	case asked.Kind == requestStream:

@@ -30,8 +30,9 @@ type Launch struct {
 	Container policy.Container
 	// Gateway is the container's way out. With none, everything is refused.
 	Gateway *network.Gateway
-	// Proxy points the proxy variables at the guest. Programs reach allowed names without it too.
-	Proxy bool
+	// Online is for a container that can reach some host. It gets the host's certificates, and proxy
+	// variables that point at the guest, though programs reach allowed names without them too.
+	Online bool
 	// Env holds NAME=VALUE pairs for every command. No image or inspect output records them.
 	Env []string
 	// Watch, if set, has the guest's sensors record what commands do.
@@ -57,7 +58,11 @@ type Session struct {
 
 // Start runs a container and sets up its guest. The caller must Close the session.
 func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, error) {
-	go hostCertificates() //nolint:errcheck // read while the container starts, and checked below
+	certificates := func() ([]byte, error) { return nil, nil }
+	if launch.Online {
+		certificates = hostCertificates
+		go certificates() //nolint:errcheck // read while the container starts, and checked below
+	}
 	launch.Container.Labels = withProcessLabel(launch.Container.Labels)
 	container, err := run(ctx, d, launch.Container)
 	if err != nil {
@@ -73,11 +78,11 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 		return errors.Join(s.endWatch(), s.end(context.WithoutCancel(ctx)))
 	})
 
-	trusted, err := hostCertificates()
+	trusted, err := certificates()
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	setup := link.Setup{Role: s.want.Role, CABundle: trusted, Env: launch.Env, Proxy: launch.Proxy, Disk: s.want.Limits.Disk}
+	setup := link.Setup{Role: s.want.Role, CABundle: trusted, Env: launch.Env, Proxy: launch.Online, Disk: s.want.Limits.Disk}
 	for _, to := range gateway.Loopbacks() {
 		setup.Loopbacks = append(setup.Loopbacks, link.Egress(to))
 	}

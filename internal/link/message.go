@@ -36,7 +36,7 @@ type Request struct {
 // Setup is the host's first request. The guest answers with what the kernel shows.
 type Setup struct {
 	Role policy.Role
-	// CABundle holds the certificates that the host trusts.
+	// CABundle holds the certificates that the host trusts, if the container can reach any host.
 	CABundle []byte
 	// Env holds NAME=VALUE pairs for every command.
 	Env []string

@@ -79,12 +79,10 @@ func Clone(ctx context.Context, container Container, from Source, dir string, op
 	if c.Ref == "" && from.page.ref == "" {
 		carried.foresee = func(ctx context.Context, b *bridge) { b.foreseeClone(ctx, c.Depth) }
 	}
-	err := c.overBridge(ctx, top.origin, carried, func(b *bridge) error {
-		git := top.git.through(b)
-		if err := c.checkOut(ctx, git, from); err != nil || !c.AllRefs {
-			return err
-		}
-		return c.fetchAllRefs(ctx, git)
+	var has extras
+	err := c.overBridge(ctx, top.origin, carried, func(b *bridge) (err error) {
+		has, err = c.bring(ctx, top, top.git.through(b), from)
+		return err
 	})
 	if gitSaidNo(err) && fault.From(err).Hint == "" {
 		err = fault.New(fault.Failed, "cannot clone %s: %w", top.origin, err).WithHint("try again; if it fails alike, the server or the repository is at fault")
@@ -92,24 +90,38 @@ func Clone(ctx context.Context, container Container, from Source, dir string, op
 	if err != nil {
 		return Result{}, err
 	}
-	var has extras
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() (err error) {
-		has, err = top.extras(groupCtx)
-		return err
-	})
-	group.Go(func() error { return c.describeHead(groupCtx, top.git) })
-	if err := group.Wait(); err != nil {
-		return Result{}, err
-	}
 	err = c.complete(ctx, top, has)
 	return c.result, err
 }
 
-func (c *cloner) describeHead(ctx context.Context, git git) error {
-	if c.result.Commit != "" {
-		return nil
+// bring fetches the repository itself, and tells what it has that was not fetched.
+func (c *cloner) bring(ctx context.Context, top tree, git git, from Source) (has extras, err error) {
+	if err := c.checkOut(ctx, git, from); err != nil {
+		return has, err
 	}
+	if has, err = c.look(ctx, top); err == nil && c.result.Commit == "" {
+		if err = c.takeAnyBranch(ctx, git); err == nil {
+			has, err = c.look(ctx, top)
+		}
+	}
+	if err == nil && c.AllRefs {
+		err = c.fetchAllRefs(ctx, git)
+	}
+	return has, err
+}
+
+func (c *cloner) look(ctx context.Context, top tree) (has extras, err error) {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		has, err = top.extras(ctx)
+		return err
+	})
+	group.Go(func() error { return c.describeHead(ctx, top.git) })
+	err = group.Wait()
+	return has, err
+}
+
+func (c *cloner) describeHead(ctx context.Context, git git) error {
 	printed, err := git.output(ctx, "rev-parse", "--revs-only", "HEAD", "--symbolic-full-name", "HEAD")
 	commit, ref, _ := strings.Cut(strings.TrimSpace(printed), "\n")
 	if commit != "" && !isCommitID(commit) {

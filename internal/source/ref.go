@@ -26,7 +26,7 @@ func (c *cloner) checkOut(ctx context.Context, git git, from Source) error {
 	ref := cmp.Or(typed, from.page.ref)
 	switch {
 	case ref == "" || ref == "HEAD":
-		return c.cloneDefault(ctx, git)
+		return c.clone(ctx, git)
 	case !plain(ref) || strings.HasPrefix(ref, "-") || strings.HasPrefix(ref, "+") || typed != "" && strings.ContainsAny(ref, ` :*?[\^~`):
 		return fault.New(fault.Usage, "%q cannot be the name of a ref", ref).WithHint("--ref takes a branch, a tag, a commit or pull/NUMBER")
 	case isCommitID(ref):
@@ -57,7 +57,7 @@ func (c *cloner) tryRef(ctx context.Context, git git, refs map[string]bool, name
 	number, isPull := pullNumber(name)
 	switch {
 	case name == "HEAD":
-		return true, c.cloneDefault(ctx, git)
+		return true, c.clone(ctx, git)
 	case isCommitID(name):
 		return true, c.fetchCommit(ctx, git, strings.ToLower(name))
 	case refs[branchPrefix+name] || refs[tagPrefix+name]:
@@ -142,14 +142,8 @@ func (c *cloner) clone(ctx context.Context, git git, flags ...string) error {
 	return c.transfer(ctx, git, []string{"clone", "--quiet"}, append(flags, "--", git.bridge.target.String(), ".")...)
 }
 
-func (c *cloner) cloneDefault(ctx context.Context, git git) error {
-	if err := c.clone(ctx, git); err != nil {
-		return err
-	}
-	if err := c.describeHead(ctx, git); err != nil || c.result.Commit != "" {
-		return err
-	}
-	// A server's HEAD may name a branch that was never pushed.
+// takeAnyBranch is for a server whose HEAD names a branch that was never pushed.
+func (c *cloner) takeAnyBranch(ctx context.Context, git git) error {
 	refs, err := listRefs(ctx, git)
 	if err != nil {
 		return err
