@@ -13,6 +13,8 @@ import (
 // BenchmarkIdleMemory needs an engine on this machine, and the right to read its processes' maps.
 func BenchmarkIdleMemory(b *testing.B) {
 	f := newFixture(b)
+	// Both let go of their start's pages after a second. What a command then needs is counted.
+	time.Sleep(2 * time.Second)
 	f.execSide(b).run()
 	time.Sleep(3 * time.Second)
 	guest := testenv.Docker(b, "inspect", "--format", "{{.State.Pid}}", f.box.Container)

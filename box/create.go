@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/link"
@@ -54,9 +56,6 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if err := d.finish(ctx); err != nil {
 		return nil, err
 	}
-	if err := d.keepRecord(ctx); err != nil {
-		c.progress.Warn("no report will outlive this box: " + err.Error())
-	}
 	return d.Box, depsErr
 }
 
@@ -68,11 +67,21 @@ func (d *draft) start(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := d.boot(ctx); err != nil {
+		if err := d.save(ctx); err != nil {
+			return err
+		}
+		if _, err := d.keeper.Start(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
 	}
-	return d.wireDeps(ctx)
+	// The verdicts are for the box's record. Each command here has the gates run for itself.
+	want := d.record.Container(d.state.Image.ID)
+	var judging errgroup.Group
+	judging.Go(func() (err error) {
+		d.judged, err = d.judge(ctx, d.driver, want)
+		return err
+	})
+	return errors.Join(d.wireDeps(ctx), judging.Wait())
 }
 
 // runSetup runs the user's own set-up commands. One that fails counts as a failed install.
@@ -104,6 +113,9 @@ func (d *draft) finish(ctx context.Context) error {
 	if err := d.save(ctx); err != nil {
 		d.state.Stage = store.Creating
 		return err
+	}
+	if err := d.keepInspection(d.judged.with(d.record, d.state)); err != nil {
+		d.client.progress.Warn("no report will outlive this box: " + err.Error())
 	}
 	return nil
 }

@@ -43,8 +43,10 @@ type draft struct {
 	// guess is the image on which the box started before its own was known, if it did.
 	guess   string
 	standby *keeper.Standby
-	deps    chosenImage
-	unlock  func()
+	// judged is what the gates made of the box once it ran on its own image.
+	judged Inspection
+	deps   chosenImage
+	unlock func()
 }
 
 // newDraft takes a name and makes the box's volumes. The caller must call settle.

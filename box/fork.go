@@ -52,14 +52,14 @@ func (b *Box) Fork(ctx context.Context, name string) (_ *Box, err error) {
 	if err := d.phase(ctx, "copy "+b.Name(), func(ctx context.Context) error { return d.copyFrom(ctx, b) }); err != nil {
 		return nil, err
 	}
-	if err := d.finishInherited(ctx); err != nil {
+	if err := d.finish(ctx); err != nil {
 		return nil, err
 	}
 	return d.Box, nil
 }
 
 func (d *draft) copyFrom(ctx context.Context, original *Box) error {
-	if err := d.boot(ctx); err != nil {
+	if err := d.start(ctx); err != nil {
 		return err
 	}
 	var copying errgroup.Group

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/fault"
@@ -35,7 +36,12 @@ func (b *Box) Inspect(ctx context.Context) (Inspection, error) {
 	if err != nil {
 		return Inspection{}, err
 	}
-	want := record.Container(state.Image.ID)
+	found, err := b.judge(ctx, d, record.Container(state.Image.ID))
+	return found.with(record, state), err
+}
+
+// judge gives the facts and the verdicts of an Inspection.
+func (b *Box) judge(ctx context.Context, d *driver.Driver, want policy.Container) (Inspection, error) {
 	facts, err := d.Inspect(ctx, want.Name, want)
 	if fault.Is(err, fault.NotFound) {
 		// The container was removed. The box lives in its volumes, and gets a new one.
@@ -52,7 +58,13 @@ func (b *Box) Inspect(ctx context.Context) (Inspection, error) {
 	} else if !errors.Is(err, keeper.ErrNotRunning) {
 		return Inspection{}, err
 	}
-	return Inspection{Box: describe(record, state, facts.Running), Policy: policyOf(record, state), Facts: facts, Gates: verdicts}, nil
+	return Inspection{Facts: facts, Gates: verdicts}, nil
+}
+
+// with adds what the host knows of the box.
+func (i Inspection) with(record store.Record, state store.State) Inspection {
+	i.Box, i.Policy = describe(record, state, i.Facts.Running), policyOf(record, state)
+	return i
 }
 
 func policyOf(record store.Record, state store.State) Policy {

@@ -61,7 +61,7 @@ func (c *Client) reopen(ctx context.Context, intent Intent) (_ *Box, err error) 
 	if depsErr == nil {
 		depsErr = d.runSetup(ctx)
 	}
-	if err := d.finishInherited(ctx); err != nil {
+	if err := d.finish(ctx); err != nil {
 		return nil, err
 	}
 	return d.Box, errors.Join(depsErr, os.RemoveAll(c.home.KeptDir(volume)))

@@ -1,7 +1,6 @@
 package box
 
 import (
-	"context"
 	"os"
 
 	"github.com/cordon/cordon/internal/store"
@@ -37,25 +36,6 @@ func (d *draft) inherit(from legacy) error {
 		if err := store.WriteFile(file, content); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// boot starts the box on the image in the draft's state.
-func (d *draft) boot(ctx context.Context) error {
-	if err := d.save(ctx); err != nil {
-		return err
-	}
-	_, err := d.keeper.Start(context.WithoutCancel(ctx))
-	return err
-}
-
-func (d *draft) finishInherited(ctx context.Context) error {
-	if err := d.finish(ctx); err != nil {
-		return err
-	}
-	if err := d.keepRecord(ctx); err != nil {
-		d.client.progress.Warn("no report will outlive this box: " + err.Error())
 	}
 	return nil
 }

@@ -37,6 +37,10 @@ func (b *Box) keepRecord(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return b.keepInspection(found)
+}
+
+func (b *Box) keepInspection(found Inspection) error {
 	return b.changeDossier(func(kept *dossier) {
 		kept.Gates, kept.Subject = found.Gates, report.Subject{
 			Name: found.Box.Name, ID: b.id, Source: found.Box.Source, Commit: found.Box.Commit, Created: found.Box.Created,

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cordon/cordon/internal/footprint"
 	"github.com/cordon/cordon/internal/guest/sensor"
 	"github.com/cordon/cordon/internal/link"
 )
@@ -47,6 +48,7 @@ func Serve() error {
 	// Catching every signal, unlike ignoring them, is not passed on to commands.
 	signal.Notify(make(chan os.Signal, 1))
 	reserveThreads()
+	footprint.ShrinkSoon()
 
 	g := &guest{ready: make(chan struct{}), answered: make(chan struct{}), processes: newProcesses()}
 	g.link = link.NewMux(struct {
@@ -73,6 +75,9 @@ func (g *guest) handle(stream *link.Stream) {
 		g.exec(stream, request.Exec.Command())
 	case request.Events:
 		g.watch(stream)
+	case request.Erase:
+		erase()
+		_ = link.Answer(stream, link.None{}, nil)
 	case request.Dial != nil:
 		dial(stream, *request.Dial)
 	case request.Listen != nil:

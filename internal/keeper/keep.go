@@ -13,6 +13,7 @@ import (
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/internal/fault"
+	"github.com/cordon/cordon/internal/footprint"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/network"
@@ -24,6 +25,8 @@ const (
 	softMemoryLimit = 64 << 20
 	// gatePatience is how long the engine has to describe the container.
 	gatePatience = time.Minute
+	// erasePatience is how long a guest may take over its volumes, before the engine does the rest.
+	erasePatience = 3 * time.Second
 )
 
 // keeper is the process that holds one running box.
@@ -72,8 +75,7 @@ func keep(remote Remote) error {
 		return errors.Join(err, link.Send(first, response{Version: link.Version, Error: fault.From(err)}))
 	}
 	go k.answer(first.(*net.UnixConn), asked)
-	// Starting makes garbage that an idle keeper would hold for minutes.
-	time.AfterFunc(time.Second, debug.FreeOSMemory)
+	footprint.ShrinkSoon()
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -88,10 +90,26 @@ func keep(remote Remote) error {
 	select {
 	case <-k.stopped:
 		// Whoever asked sees to the container.
-		return errors.Join(k.session.endWatch(), k.closeLog())
+		err := errors.Join(k.session.endWatch(), k.closeLog())
+		k.eraseIfDoomed()
+		return err
 	case <-k.session.link.Done():
 		k.leaveLastWord()
 		return errors.Join(k.session.link.Err(), k.session.Close(), k.closeLog())
+	}
+}
+
+// eraseIfDoomed has the guest empty volumes that are about to be removed, which is quicker than
+// leaving that to the engine. The gates come first: what they refuse may not be the box's to delete.
+func (k *keeper) eraseIfDoomed() {
+	// Under another runtime, each deletion is slow.
+	if state := k.Home.StateOf(k.record); state.Stage != store.Destroying || state.Spare != "" || k.record.Runtime != "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), erasePatience)
+	defer cancel()
+	if k.session.driver.Verify(ctx, k.session.ID, k.session.want) == nil {
+		_ = k.session.Erase(ctx)
 	}
 }
 

@@ -35,6 +35,15 @@ func (c Client) Events(ctx context.Context) (Conn, error) {
 	return conn, err
 }
 
+// Erase ends every process in a box, and empties its volumes as far as it can.
+func (c Client) Erase(ctx context.Context) error {
+	conn, _, err := request[None](ctx, c, Request{Erase: true})
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // SetUp prepares a new guest, and returns its answer.
 func SetUp[T any](ctx context.Context, c Client, setup Setup) (T, error) {
 	conn, answer, err := request[T](ctx, c, Request{Setup: &setup})

@@ -44,6 +44,7 @@ func (g git) output(ctx context.Context, args ...string) (string, error) {
 		{"advice.detachedHead", "false"},
 		{"gc.auto", "0"},
 		{"checkout.workers", "4"},
+		{"checkout.thresholdForParallelism", "1000"},
 		{"maintenance.auto", "false"},
 		// The bridge's address means nothing once the clone is over.
 		{"core.logAllRefUpdates", "false"},
