@@ -5,10 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/cordon/cordon/driver"
-	"github.com/cordon/cordon/inspect"
 	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/policy"
 )
@@ -55,25 +52,12 @@ func (c *Client) List(ctx context.Context) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	var (
-		homes      []inspect.Volume
-		containers []driver.Summary
-		listing    errgroup.Group
-	)
-	listing.Go(func() (err error) {
-		homes, err = d.Volumes(ctx, map[string]string{policy.LabelOwner: c.owner(), policy.LabelVolume: string(policy.VolumeHome)})
-		return err
+	containers := ahead(func() ([]driver.Summary, error) {
+		return d.Containers(ctx, map[string]string{policy.LabelOwner: c.owner(), policy.LabelRole: string(policy.RoleBox)})
 	})
-	listing.Go(func() (err error) {
-		containers, err = d.Containers(ctx, map[string]string{policy.LabelOwner: c.owner(), policy.LabelRole: string(policy.RoleBox)})
-		return err
-	})
-	if err := listing.Wait(); err != nil {
+	homes, err := d.Volumes(ctx, map[string]string{policy.LabelOwner: c.owner(), policy.LabelVolume: string(policy.VolumeHome)})
+	if err != nil {
 		return nil, err
-	}
-	running := map[string]bool{}
-	for _, container := range containers {
-		running[container.Labels[store.LabelID]] = container.Running
 	}
 	boxes := make([]Info, 0, len(homes))
 	for _, home := range homes {
@@ -82,7 +66,20 @@ func (c *Client) List(ctx context.Context) ([]Info, error) {
 			c.progress.Warn(err.Error())
 			continue
 		}
-		boxes = append(boxes, describe(record, c.home.StateOf(record), running[record.ID]))
+		boxes = append(boxes, describe(record, c.home.StateOf(record), false))
+	}
+	listed, err := containers()
+	if err != nil {
+		return nil, err
+	}
+	running := map[string]bool{}
+	for _, container := range listed {
+		running[container.Labels[store.LabelID]] = container.Running
+	}
+	for i, found := range boxes {
+		if found.State == StateStopped && running[found.ID] {
+			boxes[i].State = StateRunning
+		}
 	}
 	slices.SortFunc(boxes, func(a, b Info) int { return a.Created.Compare(b.Created) })
 	return boxes, nil

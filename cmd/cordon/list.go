@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -19,6 +20,8 @@ func init() {
 type listCmd struct{}
 
 func (*listCmd) Run(ctx context.Context, a *app) error {
+	// Nearly all that a listing allocates is the engine's JSON, and it is over before collecting pays.
+	debug.SetGCPercent(400)
 	boxes, err := a.client.List(ctx)
 	if err != nil {
 		return err
