@@ -39,13 +39,13 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 	if err := d.fill(ctx); err != nil {
 		return nil, err
 	}
-	scanned := d.startScan(ctx)
+	d.startScan(ctx)
 	depsErr := d.chooseImage(ctx)
-	scanned()
+	d.scanning.Wait()
 	if depsErr != nil && !fault.Is(depsErr, fault.DepsFailed) {
 		return nil, depsErr
 	}
-	go d.source.close() //nolint:errcheck // settle waits for it, and reports its failure
+	d.tidying.Go(d.source.close)
 
 	if err := d.phase(ctx, "start the box", d.start); err != nil {
 		return nil, err
@@ -61,13 +61,9 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 
 // start has the box run on the chosen image, with its dependencies in place.
 func (d *draft) start(ctx context.Context) error {
-	if d.guess != d.state.Image.ID {
-		if d.guess != "" {
-			if err := d.removeContainer(ctx); err != nil {
-				return err
-			}
-		}
-		if err := d.save(ctx); err != nil {
+	if d.guess.ID != d.state.Image.ID {
+		d.leaveGuess(ctx)
+		if err := errors.Join(d.leaving.Wait(), d.save(ctx)); err != nil {
 			return err
 		}
 		if _, err := d.keeper.Start(context.WithoutCancel(ctx)); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/image"
@@ -74,6 +75,7 @@ func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, erro
 	if err != nil {
 		return maker, nil, err
 	}
+	maker.Tidying = &d.tidying
 	request := d.client.imageRequest(d.intent.from, d.intent.options.Subdirs, d.base)
 	request.Cold = d.intent.options.Cold
 	request.Lineage = fmt.Sprintf("%q %q %q", d.intent.from.Ref(), d.intent.Ref, cmp.Or(d.state.Branch, d.state.Commit))
@@ -86,6 +88,9 @@ func (d *draft) planImage(ctx context.Context) (image.Maker, *image.Recipe, erro
 func (d *draft) chooseImage(ctx context.Context) error {
 	maker, recipe, err := d.planImage(ctx)
 	if err == nil {
+		if maker.NeedsImage(recipe) && !slices.Contains(d.guess.Tags, recipe.Tag) {
+			d.leaveGuess(ctx)
+		}
 		d.deps.recipe = recipe
 		d.deps.result, err = maker.Build(ctx, recipe)
 	}
@@ -97,7 +102,7 @@ func (d *draft) chooseImage(ctx context.Context) error {
 		return err
 	}
 	d.deps.describe(&d.state, d.intent.options.Subdirs)
-	if d.guess != "" && d.guess != d.state.Image.ID {
+	if d.intent.fillsItself && d.guess.ID != d.state.Image.ID {
 		if err := store.WriteFile(d.lastImageFile(), []byte(d.state.Image.ID)); err != nil {
 			return err
 		}

@@ -37,16 +37,19 @@ type draft struct {
 	base   driver.Image
 	record store.Record
 	// state is changed in memory, and saved by save.
-	state  store.State
-	log    *network.Log
-	source *sealed
-	// guess is the image on which the box started before its own was known, if it did.
-	guess   string
+	state    store.State
+	log      *network.Log
+	source   *sealed
+	scanning sync.WaitGroup
+	// guess is the image on which the box runs before its own is known, if it does.
+	guess   driver.Image
 	standby *keeper.Standby
+	deps    chosenImage
 	// judged is what the gates made of the box once it ran on its own image.
 	judged Inspection
-	deps   chosenImage
-	unlock func()
+	// leaving removes the container of a wrong guess, and tidying the others that have done their part.
+	leaving, tidying errgroup.Group
+	unlock           func()
 }
 
 // newDraft takes a name and makes the box's volumes. The caller must call settle.
@@ -130,7 +133,7 @@ func (d *draft) begin(ctx context.Context) (err error) {
 	d.state.Spare, d.state.Work.Adopted = kept, kept
 	if d.intent.fillsItself {
 		d.guess = d.likelyImage(ctx)
-		d.state.Image.ID = d.guess
+		d.state.Image.ID = d.guess.ID
 	}
 	if err := errors.Join(d.save(ctx), store.MakeDir(d.client.home.RecordDir(d.id))); err != nil {
 		return err
@@ -177,7 +180,8 @@ func (d *draft) save(ctx context.Context) error {
 // outcome, with any failure of its own.
 func (d *draft) settle(ctx context.Context, outcome error) error {
 	defer d.unlock()
-	outcome = errors.Join(outcome, d.source.close())
+	_ = d.leaving.Wait() // Its failure is the outcome already, or purge meets it again.
+	outcome = errors.Join(outcome, cmp.Or(d.tidying.Wait(), d.source.close()))
 	if d.standby != nil {
 		d.standby.Dismiss()
 	}

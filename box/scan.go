@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/cordon/cordon/inspect/scan"
@@ -61,9 +60,8 @@ func scanVolume(ctx context.Context, source link.Runner, allRefs bool) (result s
 
 // startScan scans the filled volume in the background, tells the user, and keeps the findings for
 // the report. A box is no less contained for a scan that fails, so that is only a warning.
-func (d *draft) startScan(ctx context.Context) (wait func()) {
-	var scanning sync.WaitGroup
-	scanning.Go(func() {
+func (d *draft) startScan(ctx context.Context) {
+	d.scanning.Go(func() {
 		result, err := scanVolume(ctx, d.source, false)
 		if err == nil {
 			d.announce(result)
@@ -73,7 +71,6 @@ func (d *draft) startScan(ctx context.Context) (wait func()) {
 			d.client.progress.Warn(err.Error())
 		}
 	})
-	return scanning.Wait
 }
 
 // keepScan does not wait for the disk. A file that a power cut tears makes a report say that there was no scan.

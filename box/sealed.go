@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 
+	"github.com/cordon/cordon/driver"
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/source"
@@ -66,14 +67,26 @@ func (d *draft) openSource(ctx context.Context) {
 	})}
 }
 
-// likelyImage is the id of the image that the source used last time, or else of the base.
-func (d *draft) likelyImage(ctx context.Context) string {
+// likelyImage is the image that the source used last time, or else the base.
+func (d *draft) likelyImage(ctx context.Context) driver.Image {
 	if last, err := os.ReadFile(d.lastImageFile()); err == nil && len(last) > 0 && !d.intent.options.Cold {
 		if found, err := d.driver.Image(ctx, string(last)); err == nil {
-			return found.ID
+			return found
 		}
 	}
-	return d.base.ID
+	return d.base
+}
+
+// leaveGuess begins to remove the box's first container, if it has one.
+func (d *draft) leaveGuess(ctx context.Context) {
+	if d.guess.ID == "" {
+		return
+	}
+	d.guess = driver.Image{}
+	d.leaving.Go(func() error {
+		d.scanning.Wait()
+		return d.removeContainer(ctx)
+	})
 }
 
 // lastImageFile depends on the base, so that a guess never brings an older git back.

@@ -7,25 +7,24 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
-
-	"github.com/cordon/cordon/policy"
 )
 
-// erasers must fit in the threads that the guest has reserved.
-const erasers = 6
+// eraseHelpers must fit in the threads that the guest has reserved.
+const eraseHelpers = 4
 
-// erase empties the volumes of a box that is being destroyed. The engine would take one file at a
-// time, and one volume after the other. It still removes whatever is left here.
-func erase() {
+// erase empties folders whose container is about to be removed. The engine would write them to
+// disk first, and then take one file at a time. It still removes whatever is left here.
+func erase(dirs []string) {
 	if os.Getpid() != 1 {
 		return // Not in a container.
 	}
 	_ = syscall.Kill(-1, syscall.SIGKILL)
-	busy := make(eraser, erasers-2)
-	var volumes sync.WaitGroup
-	volumes.Go(func() { busy.empty(policy.HomeDir) })
-	volumes.Go(func() { busy.empty(policy.RepoDir) })
-	volumes.Wait()
+	busy := make(eraser, eraseHelpers)
+	var emptying sync.WaitGroup
+	for _, dir := range dirs {
+		emptying.Go(func() { busy.empty(dir) })
+	}
+	emptying.Wait()
 }
 
 // eraser holds a token for each helper that is at work.

@@ -75,8 +75,8 @@ func (g *guest) handle(stream *link.Stream) {
 		g.exec(stream, request.Exec.Command())
 	case request.Events:
 		g.watch(stream)
-	case request.Erase:
-		erase()
+	case request.Erase != nil:
+		erase(request.Erase)
 		_ = link.Answer(stream, link.None{}, nil)
 	case request.Dial != nil:
 		dial(stream, *request.Dial)

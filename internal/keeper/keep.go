@@ -25,8 +25,6 @@ const (
 	softMemoryLimit = 64 << 20
 	// gatePatience is how long the engine has to describe the container.
 	gatePatience = time.Minute
-	// erasePatience is how long a guest may take over its volumes, before the engine does the rest.
-	erasePatience = 3 * time.Second
 )
 
 // keeper is the process that holds one running box.
@@ -99,17 +97,10 @@ func keep(remote Remote) error {
 	}
 }
 
-// eraseIfDoomed has the guest empty volumes that are about to be removed, which is quicker than
-// leaving that to the engine. The gates come first: what they refuse may not be the box's to delete.
+// eraseIfDoomed empties volumes that are about to be removed.
 func (k *keeper) eraseIfDoomed() {
-	// Under another runtime, each deletion is slow.
-	if state := k.Home.StateOf(k.record); state.Stage != store.Destroying || state.Spare != "" || k.record.Runtime != "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), erasePatience)
-	defer cancel()
-	if k.session.driver.Verify(ctx, k.session.ID, k.session.want) == nil {
-		_ = k.session.Erase(ctx)
+	if state := k.Home.StateOf(k.record); state.Stage == store.Destroying && state.Spare == "" {
+		k.session.Erase(context.Background(), policy.RepoDir, policy.HomeDir)
 	}
 }
 

@@ -22,8 +22,12 @@ import (
 	"github.com/cordon/cordon/policy"
 )
 
-// setupPatience is how long a started guest has to answer.
-const setupPatience = time.Minute
+const (
+	// setupPatience is how long a started guest has to answer.
+	setupPatience = time.Minute
+	// erasePatience is how long a guest may take to empty folders, before the engine does the rest.
+	erasePatience = 3 * time.Second
+)
 
 // Launch describes a container to run.
 type Launch struct {
@@ -48,10 +52,10 @@ type Session struct {
 	// Kernel is what the guest saw before any command ran.
 	Kernel inspect.Kernel
 
-	driver *driver.Driver
-	want   policy.Container
-	link   *link.Mux
-	close  func() error
+	driver        *driver.Driver
+	want          policy.Container
+	link          *link.Mux
+	hangUp, close func() error
 	// recorder is nil if the session is not watched.
 	recorder *watch.Recorder
 }
@@ -73,10 +77,12 @@ func Start(ctx context.Context, d *driver.Driver, launch Launch) (*Session, erro
 	s := &Session{ID: container.ID, driver: d, want: launch.Container}
 	s.link = link.NewMux(container.Stdio, link.Host, func(stream *link.Stream) { serveEgress(dialing, gateway, stream) })
 	s.Open = func(context.Context) (link.Conn, error) { return s.link.Open() }
-	s.close = sync.OnceValue(func() error {
+	s.hangUp = sync.OnceValue(func() error {
+		defer s.link.Close()
 		stopDialing()
-		return errors.Join(s.endWatch(), s.end(context.WithoutCancel(ctx)))
+		return s.endWatch()
 	})
+	s.close = sync.OnceValue(func() error { return errors.Join(s.hangUp(), s.awaitEnd(context.WithoutCancel(ctx))) })
 
 	trusted, err := certificates()
 	if err != nil {
@@ -131,11 +137,25 @@ func (s *Session) Commit(ctx context.Context, config driver.ImageConfig) (driver
 	return s.driver.Commit(ctx, s.ID, config)
 }
 
+// Erase ends the watch and every process, and has the guest empty folders that the engine is about
+// to remove, which is quicker. The gates come first: what they refuse may not be the container's own.
+func (s *Session) Erase(ctx context.Context, dirs ...string) {
+	ctx, cancel := context.WithTimeout(ctx, erasePatience)
+	defer cancel()
+	// Under another runtime, each deletion is slow.
+	if s.endWatch() == nil && s.want.Runtime == "" && s.driver.Verify(ctx, s.ID, s.want) == nil {
+		_ = s.Client.Erase(ctx, dirs...)
+	}
+}
+
+// HangUp completes the session's records and ends its link, at which the container begins to end.
+// Close must still follow, and reports any failure of both.
+func (s *Session) HangUp() { _ = s.hangUp() }
+
 // Close ends every process. It returns once the container is removed or, if it is a box's, stopped.
 func (s *Session) Close() error { return s.close() }
 
-func (s *Session) end(ctx context.Context) error {
-	s.link.Close()
+func (s *Session) awaitEnd(ctx context.Context) error {
 	s.driver.AwaitEnd(ctx, s.ID)
 	if cage, _ := s.want.Role.Cage(); cage.Lasting {
 		return s.driver.StopContainer(ctx, s.ID)

@@ -35,9 +35,10 @@ func (c Client) Events(ctx context.Context) (Conn, error) {
 	return conn, err
 }
 
-// Erase ends every process in a box, and empties its volumes as far as it can.
-func (c Client) Erase(ctx context.Context) error {
-	conn, _, err := request[None](ctx, c, Request{Erase: true})
+// Erase is for a container that is about to be removed. It ends every process, and empties the
+// folders as far as it can.
+func (c Client) Erase(ctx context.Context, dirs ...string) error {
+	conn, _, err := request[None](ctx, c, Request{Erase: dirs})
 	if err != nil {
 		return err
 	}
