@@ -57,7 +57,7 @@ func BenchmarkColdDependencies(b *testing.B) {
 	project := newWebProject(b)
 	var dir, cache string
 	compare(b, row{
-		job: "create with a cold dependency image, toolchain cached", runs: 5, must: 1 / 1.4, goal: 1 / 1.1,
+		job: "create with a cold dependency image, toolchain cached", runs: 7, must: 1 / 1.4, goal: 1 / 1.1,
 		cordon: project.coldSide(b),
 		baseline: side{
 			name: "`npm ci` on the host, empty cache",
@@ -74,7 +74,7 @@ func BenchmarkChangedDependency(b *testing.B) {
 	project := newWebProject(b)
 	patch := 0
 	compare(b, row{
-		job: "create after one dependency changed", runs: 5, must: 2, goal: 4,
+		job: "create after one dependency changed", runs: 7, must: 2, goal: 4,
 		cordon: project.createSide(b, &project.repo.URL, func() {
 			patch++
 			project.depend(b, fmt.Sprint("dayjs@1.11.", patch))

@@ -39,7 +39,7 @@ func BenchmarkCreate(b *testing.B) {
 	f := newFixture(b)
 	plain := f.newPlainBox(b)
 	compare(b, row{
-		job: createJob, runs: 15, must: 3, goal: 4,
+		job: createJob, runs: 31, must: 3, goal: 4,
 		cordon: f.createSide(b),
 		baseline: side{
 			name: "the plain sequence",
@@ -56,7 +56,7 @@ func BenchmarkDestroy(b *testing.B) {
 	f := newFixture(b)
 	plain, create := f.newPlainBox(b), f.createSide(b)
 	compare(b, row{
-		job: "`destroy --force`", runs: 15, must: 2, goal: 3,
+		job: "`destroy --force`", runs: 31, must: 2, goal: 3,
 		cordon:   side{before: create.run, run: create.after},
 		baseline: side{name: "the plain sequence", before: func() { plain.create(b) }, run: func() { plain.destroy(b) }},
 	})
