@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/cordon/cordon/driver"
-	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/source"
 	"github.com/cordon/cordon/policy"
@@ -17,7 +16,13 @@ import (
 // sealed is an offline container in which a draft's volume is filled and read. Only root's programs
 // run there, and nothing else has. It may still be starting: each use waits for that.
 type sealed struct {
-	started func() (source.Container, error)
+	started func() (sourceContainer, error)
+}
+
+// sourceContainer is a source container's session, or a visit to a new box.
+type sourceContainer interface {
+	source.Container
+	Close() error
 }
 
 func (s *sealed) Exec(ctx context.Context, cmd Command, stdio Stdio) (Exit, error) {
@@ -42,9 +47,8 @@ func (s *sealed) close() error {
 	if s == nil {
 		return nil
 	}
-	container, err := s.started()
-	if session, apart := container.(*keeper.Session); apart && err == nil {
-		return session.Close()
+	if container, err := s.started(); err == nil {
+		return container.Close()
 	}
 	return nil
 }
@@ -58,12 +62,12 @@ func canFillItself(settings policy.Settings) bool {
 
 // openSource starts the draft's sealed container: the box on its guess, or else a source container.
 func (d *draft) openSource(ctx context.Context) {
-	d.source = &sealed{started: ahead(func() (source.Container, error) {
+	d.source = &sealed{started: ahead(func() (sourceContainer, error) {
 		if d.standby == nil {
 			return startSource(ctx, d.driver, d.base, d.record)
 		}
 		// Not cancelled, so that no keeper is still making a container while the draft is removed.
-		return d.Box, d.standby.Start(context.WithoutCancel(ctx))
+		return d.standby.Start(context.WithoutCancel(ctx))
 	})}
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/cordon/cordon/driver"
-	"github.com/cordon/cordon/gates"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/footprint"
 	"github.com/cordon/cordon/internal/link"
@@ -20,12 +19,8 @@ import (
 	"github.com/cordon/cordon/policy"
 )
 
-const (
-	// softMemoryLimit makes the collector work harder before a flood doubles the heap.
-	softMemoryLimit = 64 << 20
-	// gatePatience is how long the engine has to describe the container.
-	gatePatience = time.Minute
-)
+// softMemoryLimit makes the collector work harder before a flood doubles the heap.
+const softMemoryLimit = 64 << 20
 
 // keeper is the process that holds one running box.
 type keeper struct {
@@ -157,70 +152,6 @@ func RunStartCommands(ctx context.Context, box link.Runner, scripts []string) er
 	return nil
 }
 
-func (k *keeper) serve(conn *net.UnixConn) {
-	asked, err := link.Receive[request](conn, link.MaxHostMessage)
-	if err != nil {
-		_ = conn.Close()
-		return
-	}
-	k.answer(conn, asked)
-}
-
-func (k *keeper) answer(conn *net.UnixConn, asked request) {
-	// An older cordon names no id, and must still be able to stop the box.
-	otherBox := asked.Box != "" && asked.Box != k.record.ID
-	if asked.Kind == requestStop && !otherBox {
-		// The end of the process closes the connection, and that is the answer.
-		k.stop()
-		hold(conn)
-	}
-	defer conn.Close() //nolint:errcheck // all was sent, or the client has gone
-	answer := response{Version: link.Version, OtherBox: otherBox}
-	var (
-		stream *link.Stream
-		err    error
-	)
-	switch {
-	case asked.Version != link.Version, otherBox:
-	case asked.Kind == requestStream:
-		stream, err = k.openStream()
-	case asked.Kind == requestKernel:
-		answer.Kernel = gates.JudgeKernel(k.session.Kernel, k.session.want)
-	case asked.Kind == requestSync:
-		err = k.sync()
-	case asked.Kind == requestReload:
-		k.reloading.Lock()
-		k.gateway.Update(RunAccess(k.record, k.Home.StateOf(k.record)))
-		k.reloading.Unlock()
-	}
-	if k.session.link.Err() != nil {
-		// Unanswered, the client asks the next keeper.
-		hold(conn)
-	}
-	if err != nil {
-		answer.Error = fault.From(err)
-	}
-	_ = link.Send(conn, answer) // If the client has gone, the relay ends at once.
-	if stream != nil {
-		link.Relay(client{UnixConn: conn, keeper: k}, stream)
-	}
-}
-
-// hold keeps a connection open until the process ends.
-func hold(conn net.Conn) {
-	defer conn.Close()
-	select {}
-}
-
-func (k *keeper) openStream() (*link.Stream, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), gatePatience)
-	defer cancel()
-	if err := k.session.driver.Verify(ctx, k.session.ID, k.session.want); err != nil {
-		return nil, err
-	}
-	return k.session.link.Open()
-}
-
 func (k *keeper) saveLastWord() {
 	cause := k.session.link.Err()
 	if cause == link.ErrLost { //nolint:errorlint // the bare error says nothing more
@@ -241,18 +172,4 @@ func (s *Session) diedOfMemory() bool {
 	}
 	facts, err := s.driver.Inspect(ctx, s.ID, s.want)
 	return err == nil && facts.OutOfMemory
-}
-
-// client is a command's connection, which is not cut before the reason can be read.
-type client struct {
-	*net.UnixConn
-
-	keeper *keeper
-}
-
-func (c client) Close() error {
-	if c.keeper.session.link.Err() != nil {
-		c.keeper.leaveLastWord()
-	}
-	return c.UnixConn.Close()
 }

@@ -31,6 +31,9 @@ type requestKind string
 const (
 	// requestStream runs the gates, and then joins the connection to a new stream on the link.
 	requestStream requestKind = "stream"
+	// requestVisit runs the gates, and then makes the connection a link of its own, for one use of
+	// the box that takes several commands.
+	requestVisit requestKind = "visit"
 	// requestKernel asks for the verdict on what the guest saw when it started.
 	requestKernel requestKind = "kernel"
 	// requestReload makes the gateway read the box's rules again.
