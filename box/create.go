@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
 	"github.com/cordon/cordon/internal/link"
@@ -61,7 +59,7 @@ func (c *Client) Create(ctx context.Context, source string, options CreateOption
 
 // start has the box run on the chosen image, with its dependencies in place.
 func (d *draft) start(ctx context.Context) error {
-	if d.guess.ID != d.state.Image.ID {
+	if d.guess.ID == "" || d.guess.ID != d.state.Image.ID {
 		d.leaveGuess(ctx)
 		if err := errors.Join(d.leaving.Wait(), d.save(ctx)); err != nil {
 			return err
@@ -69,15 +67,15 @@ func (d *draft) start(ctx context.Context) error {
 		if _, err := d.keeper.Start(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
+		d.judgeAhead(ctx, d.state.Image.ID)
 	}
-	// The verdicts are for the box's record. Each command here has the gates run for itself.
-	want := d.record.Container(d.state.Image.ID)
-	var judging errgroup.Group
-	judging.Go(func() (err error) {
-		d.judged, err = d.judge(ctx, d.driver, want)
-		return err
-	})
-	return errors.Join(d.wireDeps(ctx), judging.Wait())
+	return d.wireDeps(ctx)
+}
+
+// judgeAhead gets the gates' verdicts on a box that has just started, for its record.
+func (d *draft) judgeAhead(ctx context.Context, imageID string) {
+	want := d.record.Container(imageID)
+	d.judged = ahead(func() (Inspection, error) { return d.judge(ctx, d.driver, want) })
 }
 
 // runSetup runs the user's own set-up commands. One that fails counts as a failed install.
@@ -110,7 +108,11 @@ func (d *draft) finish(ctx context.Context) error {
 		d.state.Stage = store.Creating
 		return err
 	}
-	if err := d.keepInspection(d.judged.with(d.record, d.state)); err != nil {
+	found, err := d.judged()
+	if err == nil {
+		err = d.keepInspection(found.with(d.record, d.state))
+	}
+	if err != nil {
 		d.client.progress.Warn("no report will outlive this box: " + err.Error())
 	}
 	return nil

@@ -45,8 +45,8 @@ type draft struct {
 	guess   driver.Image
 	standby *keeper.Standby
 	deps    chosenImage
-	// judged is what the gates made of the box once it ran on its own image.
-	judged Inspection
+	// judged waits for what the gates made of the box's latest container.
+	judged func() (Inspection, error)
 	// leaving removes the container of a wrong guess, and tidying the others that have done their part.
 	leaving, tidying errgroup.Group
 	unlock           func()

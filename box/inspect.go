@@ -36,19 +36,23 @@ func (b *Box) Inspect(ctx context.Context) (Inspection, error) {
 	if err != nil {
 		return Inspection{}, err
 	}
-	found, err := b.judge(ctx, d, record.Container(state.Image.ID))
-	return found.with(record, state), err
+	want := record.Container(state.Image.ID)
+	found, err := b.judge(ctx, d, want)
+	if fault.Is(err, fault.NotFound) {
+		// The container was removed. The box lives in its volumes, and gets a new one.
+		if _, err = b.keeper.Start(ctx); err == nil {
+			found, err = b.judge(ctx, d, want)
+		}
+	}
+	if err != nil {
+		return Inspection{}, err
+	}
+	return found.with(record, state), nil
 }
 
 // judge gives the facts and the verdicts of an Inspection.
 func (b *Box) judge(ctx context.Context, d *driver.Driver, want policy.Container) (Inspection, error) {
 	facts, err := d.Inspect(ctx, want.Name, want)
-	if fault.Is(err, fault.NotFound) {
-		// The container was removed. The box lives in its volumes, and gets a new one.
-		if _, err = b.keeper.Start(ctx); err == nil {
-			facts, err = d.Inspect(ctx, want.Name, want)
-		}
-	}
 	if err != nil {
 		return Inspection{}, err
 	}

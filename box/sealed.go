@@ -62,12 +62,17 @@ func canFillItself(settings policy.Settings) bool {
 
 // openSource starts the draft's sealed container: the box on its guess, or else a source container.
 func (d *draft) openSource(ctx context.Context) {
+	guess := d.guess.ID
 	d.source = &sealed{started: ahead(func() (sourceContainer, error) {
 		if d.standby == nil {
 			return startSource(ctx, d.driver, d.base, d.record)
 		}
 		// Not cancelled, so that no keeper is still making a container while the draft is removed.
-		return d.standby.Start(context.WithoutCancel(ctx))
+		visit, err := d.standby.Start(context.WithoutCancel(ctx))
+		if err == nil {
+			d.judgeAhead(ctx, guess)
+		}
+		return visit, err
 	})}
 }
 
