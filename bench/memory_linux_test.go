@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -28,14 +29,61 @@ func BenchmarkIdleMemory(b *testing.B) {
 // pss is a process's proportional set size, in megabytes.
 func pss(b *testing.B, pid string) float64 {
 	b.Helper()
-	rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+	size, err := megabytes("/proc/"+pid+"/smaps_rollup", "Pss")
 	if err != nil {
 		b.Skip(err)
 	}
-	_, rest, _ := strings.Cut(string(rollup), "\nPss:")
-	var kibibytes float64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		b.Fatal(err)
+	return size
+}
+
+// megabytes reads one of the sizes in a file of /proc.
+func megabytes(file, name string) (float64, error) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return 0, err
 	}
-	return kibibytes * 1024 / 1e6
+	_, rest, _ := strings.Cut(string(content), "\n"+name+":")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	return kibibytes * 1024 / 1e6, err
+}
+
+// BenchmarkPeakMemory shows that no command holds what it moves: 40 files of 10 MB that do not compress.
+func BenchmarkPeakMemory(b *testing.B) {
+	const fill = "mkdir -p large && for i in $(seq 40); do head -c 10000000 /dev/urandom >large/$i; done"
+	repo := testenv.ServeRepo(b, testenv.Files{"README.md": "A project.\n"})
+	env := testenv.New(b).In(repo.Dir)
+	env.Run(b, "sh", "-c", fill+" && git -c core.compression=0 add large").Want(b, 0)
+	repo.Commit(b, nil)
+	peak := func(job string, args ...string) {
+		figure(b, "peak memory with 400 MB: "+job, peakOf(b, env.Command(b, "cordon", args...)), 0, 0, "MB")
+	}
+	peak("create from a URL", "create", repo.URL, "--name", "cloned")
+	peak("`review`", "review", repo.URL, "--", "true")
+	peak("create from a folder", "create", ".", "--name", "local")
+	peak("`fork`", "fork", "cloned")
+	peak("`exec`", "exec", "local", "--", "sh", "-c", "cat large/*")
+	env.Run(b, "sh", "-c", fill).Want(b, 0)
+	peak("`run`", "run", "--", "sh", "-c", fill)
+	peak("`diff`", "diff", "local")
+	peak("`pull --apply`", "pull", "local", "--apply")
+}
+
+// peakOf runs a command, and returns the most resident memory that it had, in megabytes. The
+// kernel's own figure at the exit would include this process's.
+func peakOf(b *testing.B, cmd *exec.Cmd) (peak float64) {
+	var complaint strings.Builder
+	cmd.Stderr = &complaint
+	must(b, cmd.Start())
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		sofar, err := megabytes(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid), "VmHWM")
+		if err != nil {
+			break // It has ended.
+		}
+		peak = sofar
+	}
+	if err := cmd.Wait(); err != nil {
+		b.Fatal(cmd.Args, err, complaint.String())
+	}
+	return peak
 }

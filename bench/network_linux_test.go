@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -105,14 +104,7 @@ func BenchmarkGatewayFlood(b *testing.B) {
 	if err != nil || flooding.Start() != nil || !bufio.NewScanner(printed).Scan() {
 		b.Fatal("the flood did not run: ", err)
 	}
-	status, err := os.ReadFile("/proc/" + keeper + "/status")
-	if err != nil {
-		b.Fatal(err)
-	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kibibytes float64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		b.Fatal(err)
-	}
-	figure(b, "peak memory of the keeper while its box floods the gateway (RSS)", kibibytes*1024/1e6, 100, 100, "MB")
+	peak, err := megabytes("/proc/"+keeper+"/status", "VmHWM")
+	must(b, err)
+	figure(b, "peak memory of the keeper while its box floods the gateway (RSS)", peak, 100, 100, "MB")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/inspect/scan"
@@ -48,16 +47,10 @@ func BenchmarkScan(b *testing.B) {
 
 // peakGrowth is how far this process's resident memory rises during run, in MB.
 func peakGrowth(b *testing.B, run func()) float64 {
-	peak := func() (kB float64) {
-		status, err := os.ReadFile("/proc/self/status")
-		if err == nil {
-			_, rest, _ := strings.Cut(string(status), "VmHWM:")
-			_, err = fmt.Sscan(rest, &kB)
-		}
-		if err != nil {
-			b.Fatal(err)
-		}
-		return kB
+	peak := func() float64 {
+		size, err := megabytes("/proc/self/status", "VmHWM")
+		must(b, err)
+		return size
 	}
 	debug.FreeOSMemory()
 	const resetPeak = "5"
@@ -66,5 +59,5 @@ func peakGrowth(b *testing.B, run func()) float64 {
 	}
 	before := peak()
 	run()
-	return (peak() - before) / 1000
+	return peak() - before
 }

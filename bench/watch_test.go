@@ -62,8 +62,7 @@ func BenchmarkWatch(b *testing.B) {
 	figure(b, "the watch, on each program that is run", watched-unwatched, 1000, 200, "µs")
 }
 
-func BenchmarkReview(b *testing.B) {
+func BenchmarkReport(b *testing.B) {
 	f := newFixture(b)
-	alone(b, "review, image cached", 9, side{run: func() { f.Must(b, "review", f.repo.URL, "--", "true") }})
 	alone(b, "report", 9, side{run: func() { f.Must(b, "report", f.box.Name) }})
 }

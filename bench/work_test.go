@@ -1,46 +1,37 @@
 package bench
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/cordon/cordon/internal/testenv"
 )
 
-// BenchmarkWork times a worktree's box at three sizes. `run` must beat `docker exec` on 5,000 files.
+// BenchmarkWork times a worktree's box. `run` must beat `docker exec` on 5,000 files.
 func BenchmarkWork(b *testing.B) {
-	for _, size := range []struct {
-		files, runs int
-		must, goal  float64
-	}{{250, 7, 0, 0}, {5_000, 7, 1, 2}, {50_000, 3, 0, 0}} {
-		b.Run(fmt.Sprint(size.files), func(b *testing.B) {
-			repo := testenv.NewRepo(b, sourceFiles(size.files, 2_000))
-			repo.Git(b, "gc", "--quiet")
-			env := testenv.New(b).In(repo.Dir)
-			job := func(what string) string { return fmt.Sprintf("%s, %d files", what, size.files) }
-			cordon := func(args ...string) func() { return func() { env.Must(b, args...) } }
-			discard := cordon("destroy", "--force", "timed")
+	atEachSize(b, func(b *testing.B, p project) {
+		discard := p.cordon(b, "destroy", "--force", "timed")
+		alone(b, p.job("create from a folder"), p.runs, side{run: p.cordon(b, "create", ".", "--name", "timed"), after: discard})
 
-			alone(b, job("create from a folder"), size.runs, side{run: cordon("create", ".", "--name", "timed"), after: discard})
-			container := testenv.JSON[struct{ Box boxInfo }](b, env.Must(b, "create", ".", "--json")).Box.Container
-			compare(b, row{
-				job: job("`run -- true` with nothing changed"), runs: 31, must: size.must, goal: size.goal,
-				cordon: side{run: cordon("run", "--", "true")},
-				baseline: side{name: "`docker exec`", run: func() {
-					env.Run(b, "docker", "exec", container, "true").Want(b, 0)
-				}},
-			})
-			edits := 0
-			alone(b, job("`run -- true` after one edit"), 15, side{run: cordon("run", "--", "true"), before: func() {
-				edits++
-				testenv.Files{"src/part0/file0.js": strings.Repeat("edit\n", edits)}.Write(b, repo.Dir)
-			}})
-			editInBox := cordon("exec", "--", "sh", "-c", "for f in src/part1/file10?.js; do echo edit >>$f; done")
-			alone(b, job("`pull` of ten files"), size.runs, side{before: editInBox, run: cordon("pull")})
-			alone(b, job("`pull --apply` of ten files"), size.runs, side{before: editInBox, run: cordon("pull", "--apply")})
-			alone(b, job("`diff` of ten files"), size.runs, side{before: editInBox, run: cordon("diff")})
-			alone(b, job("`fork`"), size.runs, side{run: cordon("fork", "--name", "timed"), after: discard})
-		})
-	}
+		container := testenv.JSON[struct{ Box boxInfo }](b, p.Must(b, "create", ".", "--json")).Box.Container
+		unchanged := row{
+			job: p.job("`run -- true` with nothing changed"), runs: 31,
+			cordon:   side{run: p.cordon(b, "run", "--", "true")},
+			baseline: side{name: "`docker exec`", run: func() { p.Run(b, "docker", "exec", container, "true").Want(b, 0) }},
+		}
+		if p.files == 5_000 {
+			unchanged.must, unchanged.goal = 1, 2
+		}
+		compare(b, unchanged)
+		edits := 0
+		alone(b, p.job("`run -- true` after one edit"), 15, side{run: unchanged.cordon.run, before: func() {
+			edits++
+			testenv.Files{"src/part0/file0.js": strings.Repeat("edit\n", edits)}.Write(b, p.repo.Dir)
+		}})
+		editInBox := p.cordon(b, "exec", "--", "sh", "-c", "for f in src/part1/file10?.js; do echo edit >>$f; done")
+		alone(b, p.job("`pull` of ten files"), p.runs, side{before: editInBox, run: p.cordon(b, "pull")})
+		alone(b, p.job("`pull --apply` of ten files"), p.runs, side{before: editInBox, run: p.cordon(b, "pull", "--apply")})
+		alone(b, p.job("`diff` of ten files"), p.runs, side{before: editInBox, run: p.cordon(b, "diff")})
+		alone(b, p.job("`fork`"), p.runs, side{run: p.cordon(b, "fork", "--name", "timed"), after: discard})
+	})
 }

@@ -81,6 +81,10 @@ func (b *Box) purge(ctx context.Context) error {
 	}
 	// With no state file, nothing was made or nothing is spared.
 	state, _ := b.client.home.ReadState(b.name)
+	if state.ID == b.id && state.Stage == store.Creating {
+		// Its keeper then empties the volumes. Without that the removal is only slower.
+		_, _ = b.client.home.UpdateState(ctx, store.Record{Name: b.name, ID: b.id}, func(s *store.State) { s.Stage = store.Destroying })
+	}
 	if err := b.removeContainer(ctx); err != nil {
 		return err
 	}
