@@ -92,7 +92,7 @@ func TestReclaimLeavesACreateInProgress(t *testing.T) {
 func TestReclaimRemovesImagesLeastRecentlyUsedFirst(t *testing.T) {
 	t.Parallel()
 	env, registry := testenv.New(t), testenv.NewNPMRegistry(t)
-	registry.Publish(t, testenv.Files{"package.json": `{"name":"big","version":"1.0.0"}`, "data": strings.Repeat("x", 1<<20)})
+	registry.Publish(t, testenv.Files{"package.json": `{"name":"big","version":"1.0.0"}`, "data": strings.Repeat("x", 16<<20)})
 	env.Config(t, registry.Config())
 	server := testenv.NewGitServer(t)
 	first, second := server.Repo(t, "first", registry.Project(t, "big")).URL, server.Repo(t, "second", registry.Project(t, "big")).URL
@@ -117,7 +117,7 @@ func TestReclaimRemovesImagesLeastRecentlyUsedFirst(t *testing.T) {
 		t.Errorf("with a box on the first, --images takes %q", got)
 	}
 	env.Must(t, "destroy", name)
-	if got := images() + "/" + images("--max-size", "1536k") + "/" + images("--images"); got != "/cordon:second /cordon:first " {
+	if got := images() + "/" + images("--max-size", "28m") + "/" + images("--images"); got != "/cordon:second /cordon:first " {
 		t.Errorf("removed %q", got)
 	}
 	if owned := testenv.Owned(t, env.Owner()); len(owned.Images)+len(owned.Volumes) > 0 {
