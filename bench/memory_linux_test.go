@@ -48,15 +48,15 @@ func megabytes(file, name string) (float64, error) {
 	return kibibytes * 1024 / 1e6, err
 }
 
-// BenchmarkPeakMemory shows that no command holds what it moves: 40 files of 10 MB that do not compress.
+// BenchmarkPeakMemory shows that no command holds what it moves: 20 files of 10 MB that do not compress.
 func BenchmarkPeakMemory(b *testing.B) {
-	const fill = "mkdir -p large && for i in $(seq 40); do head -c 10000000 /dev/urandom >large/$i; done"
+	const fill = "mkdir -p large && for i in $(seq 20); do head -c 10000000 /dev/urandom >large/$i; done"
 	repo := testenv.ServeRepo(b, testenv.Files{"README.md": "A project.\n"})
 	env := testenv.New(b).In(repo.Dir)
-	env.Run(b, "sh", "-c", fill+" && git -c core.compression=0 add large").Want(b, 0)
+	env.Run(b, "sh", "-c", fill+" && git config core.compression 0 && git config core.bigFileThreshold 1m").Want(b, 0)
 	repo.Commit(b, nil)
 	peak := func(job string, args ...string) {
-		figure(b, "peak memory with 400 MB: "+job, peakOf(b, env.Command(b, "cordon", args...)), 0, 0, "MB")
+		figure(b, "peak memory with 200 MB: "+job, peakOf(b, env.Command(b, "cordon", args...)), 0, 0, "MB")
 	}
 	peak("create from a URL", "create", repo.URL, "--name", "cloned")
 	peak("`review`", "review", repo.URL, "--", "true")

@@ -24,6 +24,11 @@ func (p *pull) apply(ctx context.Context, arrived *landing.Landing) error {
 	if err := p.applyFiles(ctx, arrived, record); err != nil {
 		return err
 	}
+	for _, change := range arrived.Changes {
+		if change.MovesSubmodule() {
+			p.client.progress.Warn("--apply leaves the submodule " + change.Path + " as it is; a pull to a branch has the box's commit of it")
+		}
+	}
 	// Each round takes the place of the last, which may have been of another branch of the box's.
 	last, _ := os.ReadFile(record + "-head") // There is none at first.
 	p.displaced = string(last)

@@ -2,18 +2,18 @@ package box
 
 import (
 	"context"
-	"io"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/cordon/cordon/internal/archive"
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/link"
 	"github.com/cordon/cordon/internal/source"
+	"github.com/cordon/cordon/internal/store"
 	"github.com/cordon/cordon/internal/work/call"
-	"github.com/cordon/cordon/internal/work/transfer"
+	"github.com/cordon/cordon/internal/work/mirror"
 	"github.com/cordon/cordon/policy"
 )
 
@@ -23,12 +23,12 @@ func (d *draft) copyExtras(ctx context.Context) error {
 	if d.intent.from.Kind == source.Directory {
 		from = d.intent.from.Path
 	}
-	return d.client.copyNamed(ctx, d.source, from, d.intent.options.Copy)
+	return d.copyNamed(ctx, d.source, from, d.intent.options.Copy, true)
 }
 
 // copyNamed gives each path the same place in the box as it has in the folder. A hostile folder may
 // have made .env a link to the user's keys, so a link goes in as a link.
-func (c *Client) copyNamed(ctx context.Context, runner link.Runner, folder string, paths []string) error {
+func (b *Box) copyNamed(ctx context.Context, runner link.Runner, folder string, paths []string, overwrite bool) error {
 	if len(paths) == 0 {
 		return nil
 	}
@@ -37,27 +37,23 @@ func (c *Client) copyNamed(ctx context.Context, runner link.Runner, folder strin
 		return err
 	}
 	defer root.Close()
-	names := make([]string, len(paths))
-	for at, spelled := range paths {
-		if names[at], err = nameWithin(root, spelled); err != nil {
-			return err
-		}
-	}
-	to := transfer.Destination{Path: policy.RepoDir, From: transfer.Source{Path: "."}, IsDir: true}
-	report, err := transfer.PlaceTool.Call(ctx, runner, to, call.Streams[CopyReport]{Send: func(out io.Writer) error {
-		w := archive.NewWriter(out)
-		for _, name := range names {
-			if err := w.Add(root, name, filepath.Join(to.From.Name(), name)); err != nil {
-				return err
-			}
-		}
-		return w.Close()
-	}})
+	files, excluded, err := listNamed(root, paths)
 	if err != nil {
 		return err
 	}
-	c.warnOfOmissions(report)
-	return exclude(ctx, runner, root, names)
+	encoded, _ := os.ReadFile(b.client.home.CopiedFile(b.name)) // Without it, any file that differs is a conflict.
+	last, _ := mirror.Decode(encoded)
+	delta := mirror.Whole(root, files, last)
+	delivery := mirror.Delivery{Old: delta.Old.Encode(), Terms: mirror.Terms{Overwrite: overwrite, Extras: true}}
+	conflicts, err := mirror.ReceiveTool.Call(ctx, runner, delivery, call.Streams[[]string]{Send: delta.Send})
+	if err != nil {
+		return err
+	}
+	if len(conflicts) > 0 {
+		return fault.New(fault.Conflict, "--copy would replace %s, which changed in the box too", mirror.Sample(conflicts)).
+			WithHint("save the box's with `cordon cp`, and then discard it with `cordon run --overwrite`")
+	}
+	return errors.Join(store.WriteFile(b.client.home.CopiedFile(b.name), delta.Manifest().Encode()), exclude(ctx, runner, excluded))
 }
 
 func nameWithin(root *os.Root, spelled string) (string, error) {
@@ -77,37 +73,47 @@ func nameWithin(root *os.Root, spelled string) (string, error) {
 // maxExcluded is how many files of a folder are excluded one by one. git tries each pattern on every path.
 const maxExcluded = 1000
 
-// filesOf lists the files at or below name, so that what the box adds beside them still counts as
-// work. A folder with too many stands for them.
-func filesOf(root *os.Root, name string) (files []string) {
-	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
-		return []string{name}
+// listNamed lists the files and links at or below the paths. They are excluded from the box's work
+// one by one, so that what it adds beside them still counts. A folder with too many stands for them.
+func listNamed(root *os.Root, paths []string) (files, excluded []string, err error) {
+	for _, spelled := range paths {
+		name, err := nameWithin(root, spelled)
+		if err != nil {
+			return nil, nil, err
+		}
+		found, err := filesOf(root, name)
+		if err != nil {
+			return nil, nil, fault.New(fault.Failed, "--copy %q: %w", spelled, err).WithHint("name only what you may read")
+		}
+		if files = append(files, found...); len(found) > maxExcluded {
+			found = []string{name}
+		}
+		excluded = append(excluded, found...)
 	}
-	err := fs.WalkDir(root.FS(), name, func(file string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.Contains(file, "\n") {
+	return files, excluded, nil
+}
+
+func filesOf(root *os.Root, name string) (files []string, err error) {
+	if info, err := root.Lstat(name); err != nil || !info.IsDir() {
+		return []string{name}, err
+	}
+	err = fs.WalkDir(root.FS(), name, func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type()&^fs.ModeSymlink == 0 {
 			files = append(files, file)
 		}
-		if len(files) > maxExcluded {
-			return fs.SkipAll
-		}
-		return nil
+		return err
 	})
-	if err != nil || len(files) > maxExcluded {
-		return []string{name}
-	}
-	return files
+	return files, err
 }
 
 // exclude keeps what was copied from counting as the box's work.
-func exclude(ctx context.Context, runner link.Runner, root *os.Root, names []string) error {
+func exclude(ctx context.Context, runner link.Runner, names []string) error {
 	const script = `mkdir -p .git/info && cd .git/info && touch exclude || exit
 		new=$(LC_ALL=C grep -avxF -f exclude); [ -z "$new" ] || printf '\n%s\n' "$new" >>exclude`
 	var patterns strings.Builder
-	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `)
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
 	for _, name := range names {
-		for _, file := range filesOf(root, name) {
-			patterns.WriteString("/" + literal.Replace(file) + "\n")
-		}
+		patterns.WriteString("/" + literal.Replace(name) + "\n")
 	}
 	return link.Run(ctx, runner, Command{Args: []string{"sh", "-c", script}, Dir: policy.RepoDir}, strings.NewReader(patterns.String()), nil)
 }

@@ -70,7 +70,8 @@ func (s *sweep) unfinished(name store.Name, volumes []inspect.Volume) (store.Sta
 		return state, "its create was interrupted"
 	case state.Stage == store.Destroying:
 		return state, "its destroy was interrupted"
-	case !hasVolumes:
+	case !hasVolumes && s.spareUsedSince.IsZero():
+		// Never unasked: another engine may be answering at the same address for a while.
 		return state, "its volumes are gone"
 	}
 	return state, ""

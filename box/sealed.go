@@ -101,6 +101,7 @@ func (d *draft) leaveGuess(ctx context.Context) {
 // lastImageFile depends on the base, so that a guess never brings an older git back.
 func (d *draft) lastImageFile() string {
 	settings := d.intent.Settings
-	choices := fmt.Appendf(nil, "%q %q %q %q %t", d.base.ID, d.intent.from.Identity(), d.intent.options.Subdirs, settings.Network, settings.NoDeps)
+	choices := fmt.Appendf(nil, "%q %q %q %q %q %t",
+		d.base.ID, d.intent.from.Identity(), d.intent.options.Subdirs, settings.Packages, settings.Network, settings.NoDeps)
 	return d.client.home.LastImageFile(fmt.Sprintf("%x", sha256.Sum256(choices)))
 }

@@ -50,7 +50,7 @@ func (b *Box) Sync(ctx context.Context, options SyncOptions) error {
 	if err := b.syncFiles(ctx, folder, &state, options); err != nil {
 		return err
 	}
-	if err := b.client.copyNamed(ctx, b, folder.Dir, options.Copy); err != nil {
+	if err := b.copyNamed(ctx, b, folder.Dir, options.Copy, options.Overwrite); err != nil {
 		return err
 	}
 	if err := b.syncHistory(ctx, folder, state); err != nil || !state.Work.Unrefreshed {
@@ -102,7 +102,7 @@ func (b *Box) syncFiles(ctx context.Context, folder *checkout.Checkout, state *s
 
 func (b *Box) deliver(ctx context.Context, delta *mirror.Delta, state *store.State, overwrite bool) error {
 	if len(delta.Old) > 0 {
-		delivery := mirror.Delivery{Old: delta.Old.Encode(), Overwrite: overwrite}
+		delivery := mirror.Delivery{Old: delta.Old.Encode(), Terms: mirror.Terms{Overwrite: overwrite}}
 		conflicts, err := mirror.ReceiveTool.Call(ctx, b, delivery, call.Streams[[]string]{Send: delta.Send})
 		if err != nil {
 			return err

@@ -41,6 +41,22 @@ func TestLocalSources(t *testing.T) {
 		env.Must(t, "run", "--copy", "data", "--", "touch", "data/new")
 		wantPrinted(t, env.Must(t, "diff", name, "--stat"), "added  data/new\n")
 	})
+	t.Run("a copied file that the box changed is never lost", func(t *testing.T) {
+		env := user.In(t.TempDir())
+		onHost(t, env, "git clone -q "+repo.Dir+" .; echo first >.env; echo .env >.git/info/exclude")
+		env.Create(t, ".", "--copy", ".env")
+		run := func(script string, flags ...string) testenv.Result {
+			return env.Cordon(t, append([]string{"run", "--copy", ".env", "-c", script}, flags...)...)
+		}
+		onHost(t, env, "echo second >.env")
+		run("cat .env; rm .env").Want(t, 0, "second")
+		run("cat .env; echo box >.env").Want(t, 0, "second")
+		run("cat .env").Want(t, 0, "box")
+		onHost(t, env, "echo third >.env")
+		run("true").Want(t, 125, ".env", "--overwrite")
+		env.Cordon(t, "run", "-c", "cat .env").Want(t, 0, "box")
+		run("cat .env", "--overwrite").Want(t, 0, "third")
+	})
 	t.Run("a ref of a bare repository", func(t *testing.T) {
 		env := user.In(t.TempDir())
 		onHost(t, env, "git clone -q --bare "+repo.Dir+" bare.git")

@@ -52,7 +52,7 @@ type Recipe struct {
 	circumstances, digest string
 }
 
-// Plan works out the recipe for the repository in a source container. It builds nothing, and the
+// Plan works out the recipe for the repository in a container where nothing of it has run. It builds nothing, and the
 // recipe needs the container no longer.
 func (m Maker) Plan(ctx context.Context, source link.Runner, request Request) (*Recipe, error) {
 	mirrors, err := mirrorsOf(m.Settings)

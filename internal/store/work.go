@@ -37,6 +37,9 @@ type Work struct {
 // SentFile lists the files that were last sent to a box.
 func (h Home) SentFile(name Name) string { return filepath.Join(h.BoxDir(name), "sent") }
 
+// CopiedFile lists the ignored files that were last copied to a box.
+func (h Home) CopiedFile(name Name) string { return filepath.Join(h.BoxDir(name), "copied") }
+
 // KeptDir holds what is remembered of a volume that has outlived its box.
 func (h Home) KeptDir(volume string) string { return filepath.Join(h.State, "kept", volume) }
 

@@ -115,7 +115,7 @@ func (p *pair) sync(overwrite bool) (conflicts []string) {
 	var stream bytes.Buffer
 	delta := p.compare()
 	p.must(delta.Send(&stream))
-	conflicts, err := mirror.Receive(p.root(p.box), delta.Old, &stream, overwrite)
+	conflicts, err := mirror.Receive(p.root(p.box), delta.Old, &stream, mirror.Terms{Overwrite: overwrite})
 	if p.must(err); len(conflicts) == 0 {
 		p.sent, err = mirror.Decode(delta.Manifest().Encode())
 		p.must(err)

@@ -57,7 +57,7 @@ func receiveDelivery(root *os.Root, delivery mirror.Delivery, in io.Reader) ([]s
 	if err != nil {
 		return nil, err
 	}
-	return mirror.Receive(root, old, in, delivery.Overwrite)
+	return mirror.Receive(root, old, in, delivery.Terms)
 }
 
 func listTouched(root *os.Root, within time.Duration, in io.Reader) ([]string, error) {

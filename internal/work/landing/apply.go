@@ -70,9 +70,7 @@ func (l *Landing) Resembles() bool {
 
 // withReverts adds the files that were applied earlier, and that the box has since put back.
 func (l *Landing) withReverts(earlier Applied) ([]shadow.Change, error) {
-	changes := slices.DeleteFunc(slices.Clone(l.Changes), func(c shadow.Change) bool {
-		return c.Old.Mode == shadow.Gitlink || c.New.Mode == shadow.Gitlink
-	})
+	changes := slices.DeleteFunc(slices.Clone(l.Changes), shadow.Change.MovesSubmodule)
 	if err := l.git.Do("read-tree", l.summary.From); err != nil || len(earlier) == 0 {
 		return changes, err
 	}

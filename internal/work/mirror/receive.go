@@ -14,7 +14,7 @@ import (
 
 // Receive applies what Delta.Send wrote to the repository at root. If that would overwrite a change
 // made in the box, it changes nothing and returns those paths, unless it is told to overwrite them.
-func Receive(root *os.Root, old Manifest, stream io.Reader, overwrite bool) (conflicts []string, err error) {
+func Receive(root *os.Root, old Manifest, stream io.Reader, terms Terms) (conflicts []string, err error) {
 	defer func() { err = errors.Join(err, root.RemoveAll(StagingDir)) }()
 	if _, err := Stage(root, func(staging *os.Root) (archive.Report, error) {
 		return archive.Extract(stream, staging, archive.Rules{})
@@ -25,11 +25,15 @@ func Receive(root *os.Root, old Manifest, stream io.Reader, overwrite bool) (con
 	if err != nil {
 		return nil, err
 	}
-	in := arrival{root: root, deleted: map[string]bool{}}
+	in := arrival{extras: terms.Extras, root: root, deleted: map[string]bool{}}
+	identify := store.Keep
+	if terms.Extras {
+		identify = func(name string) (Blob, error) { return Hash(root, name) }
+	}
 	steps := make([]step, len(old))
 	for at, entry := range old {
 		steps[at] = step{Entry: entry, staged: path.Join(StagingDir, strconv.Itoa(at))}
-		if steps[at].next, err = store.Keep(steps[at].staged); err != nil {
+		if steps[at].next, err = identify(steps[at].staged); err != nil {
 			return nil, err
 		}
 		in.deleted[entry.Path] = steps[at].next.Kind == Absent
@@ -41,7 +45,7 @@ func Receive(root *os.Root, old Manifest, stream io.Reader, overwrite bool) (con
 			conflicts = append(conflicts, steps[at].Path)
 		}
 	}
-	if len(conflicts) > 0 && !overwrite {
+	if len(conflicts) > 0 && !terms.Overwrite {
 		return conflicts, nil
 	}
 	return nil, in.apply(steps)
@@ -69,6 +73,7 @@ type step struct {
 }
 
 type arrival struct {
+	extras  bool
 	root    *os.Root
 	deleted map[string]bool
 }
@@ -84,6 +89,10 @@ func (in arrival) judge(s *step) (bool, error) {
 	}
 	if current.Kind == Other {
 		return s.Blob.Kind == Absent && Emptied(in.root, s.Path, in.deleted), nil
+	}
+	if in.extras {
+		s.done = current.Kind != Absent && s.next == s.Blob
+		return s.done || current.Kind == Absent || current == s.Blob, nil
 	}
 	return current == s.Blob, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -72,6 +73,15 @@ func Compare(root *os.Root, files []checkout.File, listed time.Time, last Manife
 // pending is the entry of a file that is there and has not been read.
 func pending(file checkout.File, listed time.Time) Entry {
 	return Entry{Path: file.Path, Blob: Blob{Kind: Other}, stamp: stampOf(file, listed)}
+}
+
+// Whole is the Delta that sends every one of the paths, whatever was last sent.
+func Whole(root *os.Root, paths []string, last Manifest) *Delta {
+	d := &Delta{root: root, last: last}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		d.add(last.Find(path), Entry{Path: path, Blob: Blob{Kind: Other}})
+	}
+	return d
 }
 
 func (d *Delta) add(old Blob, next Entry) {

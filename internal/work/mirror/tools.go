@@ -18,6 +18,16 @@ const (
 // Delivery announces a Delta.
 type Delivery struct {
 	// Old is the encoded Delta.Old.
-	Old       []byte `json:"old"`
-	Overwrite bool   `json:"overwrite"`
+	Old []byte `json:"old"`
+
+	Terms
+}
+
+// Terms say how a delivery treats the box's own changes.
+type Terms struct {
+	// Overwrite discards those that conflict.
+	Overwrite bool `json:"overwrite"`
+	// Extras is for files that git does not see, which are all sent each time. One that the box lacks
+	// is put back, and one that only the box has changed stays. No copy of them is kept.
+	Extras bool `json:"extras"`
 }

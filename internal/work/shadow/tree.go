@@ -31,6 +31,9 @@ type Change struct {
 	Old, New Version
 }
 
+// MovesSubmodule reports whether either version is a submodule's commit.
+func (c Change) MovesSubmodule() bool { return c.Old.Mode == Gitlink || c.New.Mode == Gitlink }
+
 // Records splits what git printed under -z.
 func Records(printed string) []string {
 	if printed == "" {
