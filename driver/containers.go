@@ -21,6 +21,9 @@ type Summary struct {
 
 // Containers lists cordon's containers that have all the given labels, stopped ones too.
 func (d *Driver) Containers(ctx context.Context, labels map[string]string) ([]Summary, error) {
+	if err := d.negotiate(ctx); err != nil {
+		return nil, err
+	}
 	listed, err := d.api.ContainerList(ctx, container.ListOptions{All: true, Filters: selecting(labels)})
 	if err != nil {
 		return nil, d.explain("list containers", err)

@@ -72,6 +72,13 @@ func (d *Driver) Engine(ctx context.Context) (inspect.Engine, error) {
 	}, nil
 }
 
+// negotiate must come before a listing, which reads the client's API version before it has been
+// agreed, and so would race with a call that is agreeing it.
+func (d *Driver) negotiate(ctx context.Context) error {
+	const labelFilters = "1.22"
+	return d.explain("reach the engine", d.api.NewVersionError(ctx, labelFilters, "listing by label"))
+}
+
 // explain turns an error of the client into one of cordon's. It passes nil through.
 func (d *Driver) explain(action string, err error) error {
 	switch {

@@ -27,6 +27,9 @@ func (d *Driver) Volume(ctx context.Context, name string) (inspect.Volume, error
 
 // Volumes lists cordon's volumes that have all the given labels.
 func (d *Driver) Volumes(ctx context.Context, labels map[string]string) ([]inspect.Volume, error) {
+	if err := d.negotiate(ctx); err != nil {
+		return nil, err
+	}
 	listed, err := d.api.VolumeList(ctx, volume.ListOptions{Filters: selecting(labels)})
 	volumes := make([]inspect.Volume, len(listed.Volumes))
 	for i, found := range listed.Volumes {
