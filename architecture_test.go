@@ -19,7 +19,7 @@ import (
 const module = "github.com/cordon/cordon"
 
 // leaves hold no policy of their own, and any package but policy may import them.
-var leaves = []string{"internal/fault", "internal/footprint", "internal/progress", "internal/termsafe", "internal/text"}
+var leaves = []string{"internal/brisk", "internal/fault", "internal/footprint", "internal/progress", "internal/termsafe", "internal/text"}
 
 // mayImport is the import table of docs/architecture.md. An entry stands for its sub-packages too.
 var mayImport = map[string][]string{

@@ -22,7 +22,7 @@ func BenchmarkStream(b *testing.B) {
 			return func() { f.shell(b, fmt.Sprintf(way.script, exec, size), strconv.Itoa(size)) }
 		}
 		compare(b, row{
-			job: way.job, runs: 3, must: 0.8, goal: 1,
+			job: way.job, runs: 5, must: 0.8, goal: 1,
 			cordon:   side{run: through("cordon exec " + f.box.Name + " --")},
 			baseline: side{name: "`docker exec`", run: through("docker exec -i " + plain.name)},
 		})

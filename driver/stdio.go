@@ -9,6 +9,8 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/cordon/cordon/internal/brisk"
 )
 
 const (
@@ -21,7 +23,8 @@ const (
 type Stdio struct {
 	attached types.HijackedResponse
 	// in takes several of the engine's frames in one read.
-	in *bufio.Reader
+	in  *bufio.Reader
+	out io.Writer
 	// unread counts the bytes left in the current frame of stdout.
 	unread int
 
@@ -30,7 +33,9 @@ type Stdio struct {
 }
 
 func newStdio(attached types.HijackedResponse) *Stdio {
-	return &Stdio{attached: attached, in: bufio.NewReaderSize(attached.Reader, 256<<10)}
+	// Nothing has been read through attached.Reader, so it holds nothing.
+	conn := brisk.Sending(attached.Conn)
+	return &Stdio{attached: attached, in: bufio.NewReaderSize(conn, 256<<10), out: conn}
 }
 
 func (s *Stdio) Read(p []byte) (int, error) {
@@ -51,7 +56,7 @@ func (s *Stdio) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *Stdio) Write(p []byte) (int, error) { return s.attached.Conn.Write(p) }
+func (s *Stdio) Write(p []byte) (int, error) { return s.out.Write(p) }
 
 // Close detaches, which closes the container's stdin.
 func (s *Stdio) Close() error { return s.attached.Conn.Close() }

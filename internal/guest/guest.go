@@ -50,15 +50,22 @@ func Serve() error {
 	reserveThreads()
 	footprint.ShrinkSoon()
 
+	out := polled(1)
 	g := &guest{ready: make(chan struct{}), answered: make(chan struct{}), processes: newProcesses()}
 	g.link = link.NewMux(struct {
 		io.Reader
 		io.Writer
 		io.Closer
-	}{&link.Pipe{File: os.Stdin}, &link.Pipe{File: os.Stdout}, os.Stdout}, link.Guest, g.handle)
+	}{&link.Pipe{File: polled(0)}, &link.Pipe{File: out}, out}, link.Guest, g.handle)
 	close(g.ready)
 	<-g.link.Done()
 	return nil
+}
+
+// polled lets the runtime wait on one of the link's pipes, which no other process shares.
+func polled(fd int) *os.File {
+	_ = unix.SetNonblock(fd, true) // A blocking pipe works too.
+	return os.NewFile(uintptr(fd), "link")
 }
 
 // handle serves one request. A failure to answer means that the host has gone, so none is reported.

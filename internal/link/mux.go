@@ -34,7 +34,7 @@ const (
 	maxFrame = 128 << 10
 	// A stream's window starts small, and grows from a shared allowance as its reader keeps up.
 	initialWindow   = 32 << 10
-	maxWindow       = 1 << 20
+	maxWindow       = 2 << 20
 	windowAllowance = 16 << 20
 	// MaxGuestStreams bounds the lookups and connections that a container has open at once.
 	MaxGuestStreams = 512

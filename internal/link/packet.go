@@ -59,8 +59,8 @@ const (
 // Stdin has flow control of its own. So the guest can always read on, and a signal or the
 // client's death reaches it even when the command reads nothing.
 const (
-	StdinWindow = 16
-	StdinBatch  = 4
+	StdinWindow = 32
+	StdinBatch  = 8
 )
 
 const (
