@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/cordon/cordon/internal/fault"
 	"github.com/cordon/cordon/internal/keeper"
@@ -75,7 +76,12 @@ func (d *draft) start(ctx context.Context) error {
 // judgeAhead gets the gates' verdicts on a box that has just started, for its record.
 func (d *draft) judgeAhead(ctx context.Context, imageID string) {
 	want := d.record.Container(imageID)
-	d.judged = ahead(func() (Inspection, error) { return d.judge(ctx, d.driver, want) })
+	d.judged = ahead(func() (Inspection, error) {
+		// It may outlast the phase that asked for it.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+		defer cancel()
+		return d.judge(ctx, d.driver, want)
+	})
 }
 
 // runSetup runs the user's own set-up commands. One that fails counts as a failed install.
