@@ -18,7 +18,8 @@ func TestShellInATerminal(t *testing.T) {
 
 	term.Line(t, "stty size")
 	term.Wait(t, "30 100")
-	term.Line(t, `until [ "$(stty size)" = "20 90" ]; do sleep 0.1; done; echo re''sized`)
+	term.Line(t, `echo wai''ting; until [ "$(stty size)" = "20 90" ]; do sleep 0.1; done; echo re''sized`)
+	term.Wait(t, "waiting") // At a prompt, readline can write the old size back over the new.
 	term.Resize(t, 90, 20)
 	term.Wait(t, "resized")
 
